@@ -1,0 +1,1 @@
+//! The RVM's interpreter.

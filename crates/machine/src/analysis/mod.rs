@@ -1,0 +1,7 @@
+//! Facts about a [`Body`](crate::Body) that front ends, the verifier and the optimizer all need.
+
+mod flow;
+mod liveness;
+
+pub use flow::FlowGraph;
+pub use liveness::{Liveness, UnsetRead};

@@ -1,0 +1,30 @@
+//! The RVM as data: its instructions, modules, and the checks that make them safe to run.
+//!
+//! A front end fills a [`Module`], writing each function with a [`Builder`]. A function is stored
+//! as [`Code`], a VALUES block and a CODE stream, and is worked on as a [`Body`], a list of
+//! [`Instruction`]s. [`verify`] is the only way to the [`Verified`] module that a machine loads.
+
+pub mod analysis;
+mod body;
+mod builder;
+mod code;
+pub mod limits;
+mod module;
+mod op;
+mod operand;
+pub mod semantics;
+pub mod standard;
+mod table;
+mod verify;
+
+pub use body::{Body, Inlined, Instruction};
+pub use builder::Builder;
+pub use code::Code;
+pub use module::{
+    Block, Data, Definition, Dynamic, Function, Instance, Linkage, Module, Sharing, Signature, Symbol, TemplateValue,
+    ValueType,
+};
+pub use op::{Effect, Flow, Group, Info, Slot};
+pub use operand::{BlockId, DataId, DynamicId, FunctionId, Kind, Label, Operand, Register, TextId, Value, VariableId};
+pub use table::Op;
+pub use verify::{Verified, verify};

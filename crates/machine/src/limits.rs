@@ -1,0 +1,27 @@
+//! Every limit of the machine. Each is refused by name when it is passed.
+
+pub use rootstock_source::MAX_SOURCE_BYTES;
+
+/// Bytes of guest memory: an address has 32 bits.
+pub const MAX_MEMORY_BYTES: u64 = 4 << 30;
+
+/// Bytes of guest memory that a machine has unless it is told otherwise.
+pub const DEFAULT_MEMORY_BYTES: u64 = 1 << 30;
+
+/// Bytes of one call stack.
+pub const MAX_STACK_BYTES: usize = 256 << 20;
+
+/// Bytes of native code in a machine: as far as an ARM64 call reaches.
+pub const MAX_NATIVE_CODE_BYTES: usize = 128 << 20;
+
+/// Parameters of a function, and likewise its results.
+pub const MAX_PARAMETERS: usize = 1000;
+
+/// Thread variables of all the modules in a machine.
+pub const MAX_VARIABLES: usize = 256;
+
+/// Bytes of one activation's frame on the data stack.
+pub const MAX_FRAME_BYTES: u32 = 256 << 20;
+
+/// The strictest alignment that data can ask for.
+pub const MAX_ALIGNMENT: u32 = 4096;

@@ -1,0 +1,108 @@
+//! Checks of all in a module but its code.
+
+use rootstock_source::Diagnostic;
+use rustc_hash::FxHashMap;
+
+use crate::limits::{MAX_ALIGNMENT, MAX_PARAMETERS};
+use crate::{Data, Definition, Dynamic, Function, Kind, Linkage, Module, Symbol, Value, ValueType};
+
+type Checked = Result<(), String>;
+
+pub(super) fn check(module: &Module) -> Vec<Diagnostic> {
+    let functions = module.functions.iter().map(|item| (&item.symbol, function(module, item)));
+    let data = module.data.iter().map(|item| (&item.symbol, data(module, item)));
+    let dynamics = module.dynamics.iter().map(|item| (&item.symbol, dynamic(module, item)));
+    let variables = module.variables.iter().map(|(symbol, kind)| (symbol, variable(symbol, *kind)));
+
+    let mut errors = Vec::new();
+    let mut exports = FxHashMap::<&str, &Symbol>::default();
+    for (symbol, checked) in functions.chain(data).chain(dynamics).chain(variables) {
+        let error = |fault: &str| Diagnostic::error(symbol.span, format!("`{}` {fault}", symbol.name));
+        errors.extend(checked.err().map(|fault| error(&fault)));
+        if symbol.linkage == Linkage::Export
+            && let Some(first) = exports.insert(&symbol.name, symbol)
+        {
+            errors.push(error("is exported twice").with_related(first.span, "first here"));
+        }
+    }
+    errors.extend(entry(module));
+    errors
+}
+
+fn require(holds: bool, fault: &str) -> Checked {
+    if holds { Ok(()) } else { Err(fault.to_owned()) }
+}
+
+fn defined_unless_imported(symbol: &Symbol, defined: bool) -> Checked {
+    match symbol.linkage {
+        Linkage::Import => require(!defined, "is both imported and defined"),
+        Linkage::Private | Linkage::Export => require(defined, "is declared, but neither defined nor imported"),
+    }
+}
+
+fn function(module: &Module, function: &Function) -> Checked {
+    let signature = &function.signature;
+    if signature.parameters.len().max(signature.results.len()) > MAX_PARAMETERS {
+        return Err(format!("passes the limit of {MAX_PARAMETERS} parameters or results"));
+    }
+    defined_unless_imported(&function.symbol, function.definition != Definition::None)?;
+    let holds_reference = function.template.iter().any(|value| value.requires == ValueType::Number(Kind::Ref));
+    require(!holds_reference, "has a template value that is a reference")?;
+    let template = match &function.definition {
+        Definition::None | Definition::Code(_) => return Ok(()),
+        Definition::Instance(instance) => {
+            require(instance.block.index() < module.blocks.len(), "is an instance with a block that is not there")?;
+            instance.template
+        }
+        Definition::Shared { template, .. } => *template,
+    };
+    let template = module.functions.get(template.index()).ok_or("is an instance of a function that is not there")?;
+    require(function.template.is_empty(), "is both an instance and a template")?;
+    require(template.signature == *signature, "has another signature than its template")?;
+    if let Definition::Shared { values, .. } = &function.definition {
+        require(matches!(template.definition, Definition::Code(_)), "shares a template that has no code")?;
+        let given = values.iter().map(|&value| module.type_of(value));
+        let meets = given.eq(template.template.iter().map(|value| Some(value.requires.clone())));
+        require(meets, "does not give the values that its template requires")?;
+    }
+    Ok(())
+}
+
+fn data(module: &Module, data: &Data) -> Checked {
+    if !data.alignment.is_power_of_two() || data.alignment > MAX_ALIGNMENT {
+        return Err(format!("needs an alignment that is a power of two up to {MAX_ALIGNMENT}"));
+    }
+    require(data.bytes.len() <= data.size as usize, "has more contents than its size")?;
+    data.relocations.iter().try_for_each(|&(offset, value)| {
+        require(u64::from(offset) + 4 <= data.size.into(), "has more contents than its size")?;
+        let relocatable = matches!(value, Value::Code(_) | Value::Data(_)) && module.type_of(value).is_some();
+        require(relocatable, "refers to what is neither data nor a function that can be called")
+    })
+}
+
+fn dynamic(module: &Module, dynamic: &Dynamic) -> Checked {
+    defined_unless_imported(&dynamic.symbol, dynamic.default.is_some())?;
+    let overridable = dynamic.holds.kind().is_some_and(|kind| kind != Kind::Ref);
+    require(overridable, "can hold only a number, an address or code")?;
+    match dynamic.default {
+        Some(value) if module.type_of(value).as_ref() != Some(&dynamic.holds) => {
+            Err(format!("is declared as {}, but its value is not", dynamic.holds))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn variable(symbol: &Symbol, kind: Kind) -> Checked {
+    require(symbol.linkage == Linkage::Private, "is a thread variable, which is private to its module")?;
+    require(kind != Kind::Ref, "is a thread variable, which cannot hold a reference")
+}
+
+fn entry(module: &Module) -> Option<Diagnostic> {
+    let Some(entry) = module.plain_function(Value::Code(module.entry?)) else {
+        return Some(Diagnostic::error(rootstock_source::Span::NONE, "the entry is no function that can be called"));
+    };
+    let runnable =
+        entry.signature.parameters.is_empty() && matches!(entry.signature.results[..], [] | [Kind::I32 | Kind::I64]);
+    let message = format!("`{}` must take nothing, and return nothing or an exit status", entry.symbol.name);
+    (!runnable).then(|| Diagnostic::error(entry.symbol.span, message))
+}

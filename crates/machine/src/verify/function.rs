@@ -1,0 +1,203 @@
+//! Checks of one function's code.
+
+use rootstock_source::{Diagnostic, Span};
+
+use crate::analysis::{FlowGraph, Liveness};
+use crate::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS};
+use crate::{Body, Code, Function, Group, Instruction, Kind, Module, Op, Operand, Signature, Slot, Value, ValueType};
+
+type Checked = Result<(), String>;
+
+pub(super) fn check(module: &Module, function: &Function, code: &Code) -> Result<(), Box<Diagnostic>> {
+    if !code.registers.starts_with(&function.signature.parameters) {
+        return Err(Diagnostic::error(Span::NONE, "the first registers must be the parameters").into());
+    }
+    let body = code.decode(&function.signature)?;
+    let mut checker = Checker { module, function, body: &body, frame_bytes: 0 };
+    for (position, instruction) in body.instructions.iter().enumerate().filter(|(_, step)| step.op != Op::Label) {
+        let checked = checker.operands(instruction).and_then(|()| checker.agreement(position, instruction));
+        checked.map_err(|fault| Diagnostic::error(instruction.span, fault))?;
+    }
+    flow(&body)
+}
+
+fn flow(body: &Body) -> Result<(), Box<Diagnostic>> {
+    let graph = FlowGraph::new(body);
+    let last = graph.blocks().end - 1;
+    if graph.instructions(last).is_empty() && graph.is_reachable(last) {
+        let span = body.instructions.iter().rev().fold(Span::NONE, |span, step| span.or(step.span));
+        return Err(Diagnostic::error(span, "the code runs off its end").with_label("no `RET` follows this").into());
+    }
+    match Liveness::new(body, &graph).unset_reads().first() {
+        None => Ok(()),
+        Some(read) => {
+            let name = body.register_name(read.register).map_or_else(|| format!("$r{}", read.register.0), String::from);
+            let span = body.instructions[read.position].span;
+            Err(Diagnostic::error(span, format!("register `{name}` may be read before it is set")).into())
+        }
+    }
+}
+
+struct Checker<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    body: &'a Body,
+    frame_bytes: u64,
+}
+
+impl<'a> Checker<'a> {
+    /// What a template value or an overridable symbol is declared to be.
+    fn declared_type(&self, operand: Operand) -> Option<&'a ValueType> {
+        match operand.value()? {
+            Value::Template(index) => Some(&self.function.template.get(index as usize)?.requires),
+            Value::Dynamic(id) => Some(&self.module.dynamics.get(id.index())?.holds),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn kind(&self, operand: Operand) -> Option<Kind> {
+        match operand {
+            Operand::Value(value @ Value::Code(_)) => self.module.plain_function(value).map(|_| Kind::I32),
+            Operand::Value(Value::Data(id)) => self.module.data.get(id.index()).map(|_| Kind::I32),
+            Operand::Value(Value::Template(_) | Value::Dynamic(_)) => self.declared_type(operand)?.kind(),
+            _ => self.body.kind_of(operand),
+        }
+    }
+
+    /// The signature of a callee that is not in a register.
+    fn signature(&self, callee: Operand) -> Option<&'a Signature> {
+        match (callee.function(), self.declared_type(callee)) {
+            (Some(id), _) => Some(&self.module.functions.get(id.index())?.signature),
+            (_, Some(ValueType::Code(signature))) => Some(signature),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn fits(&self, slot: Slot, operand: Operand) -> bool {
+        let module = self.module;
+        match (slot, operand.value()) {
+            (Slot::Target, Some(Value::Label(_))) | (Slot::Constant, Some(Value::I32(_))) => true,
+            (Slot::Text, Some(Value::Text(id))) => id.index() < module.texts.len(),
+            (Slot::Variable, Some(Value::Variable(id))) => id.index() < module.variables.len(),
+            (Slot::Dynamic, Some(Value::Dynamic(id))) => id.index() < module.dynamics.len(),
+            (Slot::Block, Some(Value::Block(id))) => id.index() < module.blocks.len(),
+            (Slot::Block, Some(Value::OwnBlock)) => true,
+            (Slot::Block, _) => self.declared_type(operand) == Some(&ValueType::Block),
+            (Slot::Callee, Some(_)) => self.signature(operand).is_some(),
+            (Slot::Constant, _) => false,
+            _ => self.kind(operand).is_some_and(|kind| slot.admits(kind)),
+        }
+    }
+
+    /// Checks each operand against the table.
+    fn operands(&self, instruction: &Instruction) -> Checked {
+        let info = instruction.op.info();
+        let mnemonic = info.mnemonic;
+        if info.group == Group::Internal {
+            return Err(format!("`{mnemonic}` is internal to the machine"));
+        }
+        let results = usize::from(instruction.result_count);
+        let mut own_kind = None;
+        for (index, (&operand, slot)) in instruction.operands.iter().zip(info.slots(results)).enumerate() {
+            if index < results && operand.register().is_none() {
+                return Err(format!("a result of `{mnemonic}` must be a register"));
+            }
+            if !self.fits(slot, operand) {
+                let (wanted, found) = (slot.description(), self.describe(operand));
+                return Err(format!("operand {} of `{mnemonic}` must be {wanted}, not {found}", index + 1));
+            }
+            if slot.is_generic()
+                && let Some(kind) = self.kind(operand)
+                && let Some(other) = own_kind.replace(kind).filter(|&other| other != kind)
+            {
+                return Err(format!("`{mnemonic}` mixes {other} and {kind}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, operand: Operand) -> String {
+        match (operand.value(), self.kind(operand)) {
+            (Some(Value::Label(_)), _) => "a rel_addr".into(),
+            (Some(Value::Code(_)), Some(_)) => "code".into(),
+            (Some(Value::Code(_)), None) => "a template without its block".into(),
+            (None, Some(kind)) => format!("a register of kind {kind}"),
+            (Some(_), Some(kind)) => format!("a value of kind {kind}"),
+            (_, None) => "this value".into(),
+        }
+    }
+
+    /// Checks what the table cannot say: that operands agree with a declaration.
+    fn agreement(&mut self, position: usize, instruction: &Instruction) -> Checked {
+        let inputs = instruction.inputs();
+        match (instruction.op, inputs.first().and_then(|first| first.value())) {
+            (Op::Call | Op::TailCall | Op::CallShared, _) => self.call(instruction),
+            (Op::Return, _) => self.same_kinds("the function returns", &self.function.signature.results, inputs),
+            (Op::Trap, _) if inputs.len() > MAX_PARAMETERS => Err(format!("`TRAP` has over {MAX_PARAMETERS} operands")),
+            (Op::Get | Op::Put, Some(Value::Variable(id))) => {
+                let operand = instruction.operands[usize::from(instruction.op == Op::Put)];
+                self.same_kinds("the variable holds", &[self.module.variables[id.index()].1], &[operand])
+            }
+            (Op::Frame, Some(Value::I32(bytes))) => {
+                self.frame_bytes += u64::from(bytes as u32).next_multiple_of(16);
+                match self.frame_bytes > MAX_FRAME_BYTES.into() {
+                    true => Err(format!("the frame passes the limit of {} MiB", MAX_FRAME_BYTES >> 20)),
+                    false => Ok(()),
+                }
+            }
+            (Op::Bind, Some(Value::Dynamic(id))) => {
+                let next = self.body.instructions.get(position + 1).map(|next| next.op);
+                if !matches!(next, Some(Op::Bind | Op::Call | Op::CallShared)) {
+                    return Err("`BIND` must stand right before a call".into());
+                }
+                let dynamic = &self.module.dynamics[id.index()];
+                let agrees = match (&dynamic.holds, inputs[1]) {
+                    (ValueType::Code(signature), Operand::Value(_)) => self.signature(inputs[1]) == Some(signature),
+                    (holds, operand) => holds.kind() == self.kind(operand),
+                };
+                if agrees {
+                    Ok(())
+                } else {
+                    Err(format!("`{}` can be bound only to {}", dynamic.symbol.name, dynamic.holds))
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn call(&self, call: &Instruction) -> Checked {
+        let callee = call.inputs()[0];
+        let arguments = &call.inputs()[call.op.info().inputs.len()..];
+        if arguments.len().max(call.result_count.into()) > MAX_PARAMETERS {
+            return Err(format!("this call passes the limit of {MAX_PARAMETERS} arguments or results"));
+        }
+        match (call.op, callee.function().map(|id| &self.module.functions[id.index()])) {
+            (Op::CallShared, None) => return Err("`CALL_SHARED` must name its template".into()),
+            (Op::Call | Op::TailCall, Some(Function { symbol, template, .. })) if !template.is_empty() => {
+                return Err(format!("template value `{}` of `{}` is never given", template[0].name, symbol.name));
+            }
+            _ => {}
+        }
+        let Some(signature) = self.signature(callee) else { return Ok(()) };
+        self.same_kinds("the callee takes", &signature.parameters, arguments)?;
+        if call.op != Op::TailCall {
+            self.same_kinds("the callee returns", &signature.results, &call.operands[..call.result_count.into()])
+        } else if signature.results == self.function.signature.results {
+            Ok(())
+        } else {
+            Err("the callee of a tail call must return the same kinds as its caller".into())
+        }
+    }
+
+    fn same_kinds(&self, subject: &str, wanted: &[Kind], operands: &[Operand]) -> Checked {
+        let found = operands.iter().filter_map(|&operand| self.kind(operand));
+        if found.clone().eq(wanted.iter().copied()) {
+            return Ok(());
+        }
+        let list =
+            |kinds: &mut dyn Iterator<Item = Kind>| kinds.map(|kind| kind.to_string()).collect::<Vec<_>>().join(", ");
+        Err(format!("{subject} ({}), not ({})", list(&mut wanted.iter().copied()), list(&mut { found })))
+    }
+}

@@ -1,0 +1,65 @@
+//! The verifier. What it accepts, the engines run with no further check of kinds or of flow.
+
+mod declarations;
+mod function;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use rootstock_source::Diagnostic;
+
+use crate::{Definition, Function, Module, Value, ValueType};
+
+/// A module that has passed [`verify`]. Cheap to clone, and can be loaded into many machines.
+#[derive(Clone, Debug)]
+pub struct Verified(Arc<Module>);
+
+impl Deref for Verified {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}
+
+/// Checks that a module is safe to run.
+///
+/// # Errors
+/// The faults in its declarations, or else the first in each faulty function.
+pub fn verify(module: Module) -> Result<Verified, Vec<Diagnostic>> {
+    let mut errors = declarations::check(&module);
+    if errors.is_empty() {
+        for function in &module.functions {
+            if let Definition::Code(code) = &function.definition
+                && let Err(mut error) = function::check(&module, function, code)
+            {
+                error.span = error.span.or(function.symbol.span);
+                errors.push(error.with_note(format!("in function `{}`", function.symbol.name)));
+            }
+        }
+    }
+    if errors.is_empty() { Ok(Verified(Arc::new(module))) } else { Err(errors) }
+}
+
+impl Module {
+    /// What a value that is fixed by loading stands for: a number, an address, a block, or a
+    /// function that is no template.
+    pub fn type_of(&self, value: Value) -> Option<ValueType> {
+        match value {
+            Value::Code(id) => {
+                self.plain_function(value).map(|_| ValueType::Code(self.functions[id.index()].signature.clone()))
+            }
+            Value::Data(id) if id.index() >= self.data.len() => None,
+            Value::Block(id) => self.blocks.get(id.index()).map(|_| ValueType::Block),
+            _ => value.kind().map(ValueType::Number),
+        }
+    }
+
+    /// The function that a value names, if it can be called as it is.
+    fn plain_function(&self, value: Value) -> Option<&Function> {
+        let Value::Code(id) = value else { return None };
+        self.functions.get(id.index()).filter(|function| function.template.is_empty())
+    }
+}

@@ -1,0 +1,1 @@
+//! The RVM's native engine, on Cranelift.

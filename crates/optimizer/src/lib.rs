@@ -1,0 +1,1 @@
+//! Passes from RVM code to faster RVM code.

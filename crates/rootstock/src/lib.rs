@@ -1,0 +1,1 @@
+//! Embed the Rootstock virtual machine.

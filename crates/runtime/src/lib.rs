@@ -1,0 +1,1 @@
+//! Guest memory, host functions and traps for the RVM.

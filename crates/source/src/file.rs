@@ -1,0 +1,197 @@
+//! Source files and places in them.
+
+use std::fmt;
+use std::ops::{Index, Range};
+use std::sync::{Arc, OnceLock};
+
+/// The size of the largest source file.
+pub const MAX_SOURCE_BYTES: usize = 256 << 20;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Names a file among [`Sources`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SourceId(pub u32);
+
+/// A range of bytes in a source file.
+///
+/// In a file that is [known by name only](Source::named), `start` is a line and `end` a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    /// The file.
+    pub source: SourceId,
+    /// The first byte.
+    pub start: u32,
+    /// One past the last byte.
+    pub end: u32,
+}
+
+impl Span {
+    /// No place: code that the user did not write, which backtraces leave out.
+    pub const NONE: Span = Span { source: SourceId(u32::MAX), start: 0, end: 0 };
+
+    /// The bytes `range` of a file.
+    pub fn new(source: SourceId, range: Range<usize>) -> Span {
+        Span { source, start: range.start as u32, end: range.end as u32 }
+    }
+
+    /// Whether this is [`Span::NONE`].
+    pub fn is_none(self) -> bool {
+        self.source == Span::NONE.source
+    }
+
+    /// This span, or `other` if this is none.
+    pub fn or(self, other: Span) -> Span {
+        if self.is_none() { other } else { self }
+    }
+
+    /// The bytes covered.
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A line and a column, both counted from 1. Columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// The line.
+    pub line: u32,
+    /// The column.
+    pub column: u32,
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.line, self.column)
+    }
+}
+
+/// A source file. Its text is bytes, because a string prints the bytes that were typed.
+#[derive(Debug)]
+pub struct Source {
+    name: String,
+    text: Option<Vec<u8>>,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+impl Source {
+    /// A file with the given contents, less any byte order mark.
+    pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Source {
+        let mut text = text.into();
+        if text.starts_with(BYTE_ORDER_MARK) {
+            text.drain(..BYTE_ORDER_MARK.len());
+        }
+        Source { text: Some(text), ..Source::named(name) }
+    }
+
+    /// A file whose text is not at hand, such as the input of a compiler that emits RASM.
+    pub fn named(name: impl Into<String>) -> Source {
+        Source { name: name.into(), text: None, line_starts: OnceLock::new() }
+    }
+
+    /// The name that messages show.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the text is at hand.
+    pub fn has_text(&self) -> bool {
+        self.text.is_some()
+    }
+
+    /// The contents; empty for a file known by name only.
+    pub fn text(&self) -> &[u8] {
+        self.text.as_deref().unwrap_or_default()
+    }
+
+    /// Where a span of this file starts.
+    pub fn position(&self, span: Span) -> Position {
+        if !self.has_text() {
+            return Position { line: span.start, column: span.end };
+        }
+        let offset = self.text().len().min(span.start as usize);
+        let line = self.line_of(offset);
+        let before = &self.text()[self.line_range(line).start..offset];
+        Position { line, column: String::from_utf8_lossy(before).chars().count() as u32 + 1 }
+    }
+
+    /// The line that holds the byte at `offset`.
+    pub fn line_of(&self, offset: usize) -> u32 {
+        self.line_starts().partition_point(|&start| start as usize <= offset) as u32
+    }
+
+    /// The bytes of a line, without its ending. Empty past the last line.
+    pub fn line_range(&self, line: u32) -> Range<usize> {
+        let (starts, text) = (self.line_starts(), self.text());
+        let start_of = |index: usize| starts.get(index).map_or(text.len(), |&at| at as usize);
+        let start = start_of((line as usize).wrapping_sub(1));
+        let whole = &text[start..start_of(line as usize).max(start)];
+        let bare = whole.strip_suffix(b"\n").unwrap_or(whole);
+        start..start + bare.strip_suffix(b"\r").unwrap_or(bare).len()
+    }
+
+    fn line_starts(&self) -> &[u32] {
+        self.line_starts.get_or_init(|| {
+            let after_newlines = memchr::memchr_iter(b'\n', self.text()).map(|at| at as u32 + 1);
+            [0].into_iter().chain(after_newlines).collect()
+        })
+    }
+}
+
+/// The files that spans refer to. Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Sources(Vec<Arc<Source>>);
+
+impl Sources {
+    /// Adds a file.
+    pub fn add(&mut self, source: impl Into<Arc<Source>>) -> SourceId {
+        self.0.push(source.into());
+        SourceId(self.0.len() as u32 - 1)
+    }
+
+    /// The file with this id, if there is one.
+    pub fn get(&self, id: SourceId) -> Option<&Arc<Source>> {
+        self.0.get(id.0 as usize)
+    }
+
+    /// The files, in the order of their ids.
+    pub fn files(&self) -> &[Arc<Source>] {
+        &self.0
+    }
+
+    /// `FILE:LINE:COLUMN`, unless the span names no place.
+    pub fn place(&self, span: Span) -> Option<String> {
+        let source = self.get(span.source)?;
+        Some(format!("{}:{}", source.name(), source.position(span)))
+    }
+}
+
+impl Index<SourceId> for Sources {
+    type Output = Source;
+
+    fn index(&self, id: SourceId) -> &Source {
+        &self.0[id.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn position(text: &[u8], offset: usize) -> String {
+        Source::new("a", text).position(Span::new(SourceId(0), offset..offset)).to_string()
+    }
+
+    #[test]
+    fn columns_count_characters() {
+        assert_eq!(position("x\r\nété y".as_bytes(), 9), "2:5");
+        assert_eq!(position(b"x\n\xe9t\xe9 y", 6), "2:5");
+    }
+
+    #[test]
+    fn the_end_of_a_file_is_a_place() {
+        assert_eq!(position(b"", 0), "1:1");
+        assert_eq!(position(b"x\n", 2), "2:1");
+        assert_eq!(position(b"x", 99), "1:2");
+    }
+}

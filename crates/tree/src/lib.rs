@@ -1,0 +1,1 @@
+//! The Tree (HIR and LIR) front end of Rootstock.
