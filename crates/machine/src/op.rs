@@ -109,6 +109,8 @@ pub enum Group {
     Call,
     /// Made by the machine for its engines, and refused in a module.
     Internal,
+    /// Forms of RASM that the assembler expands to the others, and refused in a module.
+    Listing,
 }
 
 /// What an instruction does besides setting its results.
@@ -183,6 +185,12 @@ const CONDITIONS: [(Op, Op, Op); 10] = [
 ];
 
 impl Op {
+    /// Whether a module may hold this instruction.
+    #[inline]
+    pub fn is_stored(self) -> bool {
+        !matches!(self.info().group, Group::Internal | Group::Listing)
+    }
+
     /// The comparison that a compare-and-branch makes.
     pub fn comparison(self) -> Option<Op> {
         CONDITIONS.iter().find(|row| row.1 == self).map(|row| row.0)

@@ -117,6 +117,16 @@ impl Value {
         }
     }
 
+    /// A whole number as a value of kind `kind`, if that holds it exactly, signed or unsigned.
+    pub fn from_integer(kind: Kind, number: i128) -> Option<Value> {
+        match kind {
+            Kind::I32 => (i32::MIN.into()..=u32::MAX.into()).contains(&number).then_some(Value::I32(number as i32)),
+            Kind::I64 => (i64::MIN.into()..=u64::MAX.into()).contains(&number).then_some(Value::I64(number as i64)),
+            Kind::F64 => (number as f64 as i128 == number).then_some(Value::F64((number as f64).to_bits())),
+            Kind::Ref => None,
+        }
+    }
+
     /// The bits that a register would hold, if they are known before loading.
     #[inline]
     pub fn word(self) -> Option<u64> {

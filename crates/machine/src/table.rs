@@ -173,4 +173,28 @@ instructions! {
         Service    "SERVICE"     (..Word) <- (Constant ..Word)   Stateful Next "Asks the runtime for service `a`."
         Unlikely   "UNLIKELY"    ()       <- ()                  Stateful Next "Marks its block as seldom run."
     }
+    Listing {
+        Compare        "CMP"            ()     <- (Number Number)   Stateful Next   "Notes how `a` and `b` are ordered, for `SWITCH`."
+        UCompare       "UCMP"           ()     <- (Integer Integer) Stateful Next   "`CMP`, unsigned."
+        Switch         "SWITCH"         ()     <- (Target Target)   Stateful Branch "Goes to `a` if the last `CMP` found less, and to `b` if it found greater. Equal operands and NaN go on."
+        TestEq         "EQ?"            ()     <- (Any Any)         Stateful Next   "Tests whether `a = b`."
+        TestNe         "NE?"            ()     <- (Any Any)         Stateful Next   "Tests whether `a ≠ b`."
+        TestLt         "LT?"            ()     <- (Number Number)   Stateful Next   "Tests whether `a < b`."
+        TestLe         "LE?"            ()     <- (Number Number)   Stateful Next   "Tests whether `a ≤ b`."
+        TestGt         "GT?"            ()     <- (Number Number)   Stateful Next   "Tests whether `a > b`."
+        TestGe         "GE?"            ()     <- (Number Number)   Stateful Next   "Tests whether `a ≥ b`."
+        TestULt        "ULT?"           ()     <- (Integer Integer) Stateful Next   "Tests whether `a < b` unsigned."
+        TestULe        "ULE?"           ()     <- (Integer Integer) Stateful Next   "Tests whether `a ≤ b` unsigned."
+        TestUGt        "UGT?"           ()     <- (Integer Integer) Stateful Next   "Tests whether `a > b` unsigned."
+        TestUGe        "UGE?"           ()     <- (Integer Integer) Stateful Next   "Tests whether `a ≥ b` unsigned."
+        Then           "THEN"           ()     <- (Target)          Stateful Branch "Goes to `a` if the last test held."
+        Else           "ELSE"           ()     <- (Target)          Stateful Branch "Goes to `a` if the last test failed."
+        Push           "PUSH"           ()     <- (Word)            Stateful Next   "Puts `a` on the stack. Paths that meet must have pushed alike, and `RET` needs an empty stack."
+        Pop            "POP"            (Word) <- ()                Stateful Next   "Takes what was pushed last."
+        BareCall       "CALL"           ()     <- (Callee)          Stateful Next   "Calls `a` with the registers that its signature names, and pops its `stack` parameters. The results arrive in the registers that it names."
+        BareTailCall   "TAIL_CALL"      ()     <- (Callee)          Stateful Leave  "`TAIL_CALL`, with the arguments of a bare `CALL`."
+        BareCallShared "CALL_SHARED"    ()     <- (Callee Block)    Stateful Next   "`CALL_SHARED`, with the arguments and results of a bare `CALL`."
+        CallWithArgs   "CALL_WITH_ARGS" ()     <- (Callee I32)      Stateful Next   "A bare `CALL` that pops nothing: the `stack` parameters are the 8-byte words at address `b`. A callee of no declared signature gets `$r0` and `b`."
+        BareReturn     "RET"            ()     <- ()                Stateful Leave  "Returns the registers that the function's signature names."
+    }
 }

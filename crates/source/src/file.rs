@@ -72,6 +72,7 @@ pub struct Source {
     name: String,
     text: Option<Vec<u8>>,
     line_starts: OnceLock<Vec<u32>>,
+    continuations: OnceLock<Vec<u32>>,
 }
 
 impl Source {
@@ -86,7 +87,7 @@ impl Source {
 
     /// A file whose text is not at hand, such as the input of a compiler that emits RASM.
     pub fn named(name: impl Into<String>) -> Source {
-        Source { name: name.into(), text: None, line_starts: OnceLock::new() }
+        Source { name: name.into(), text: None, line_starts: OnceLock::new(), continuations: OnceLock::new() }
     }
 
     /// The name that messages show.
@@ -111,8 +112,11 @@ impl Source {
         }
         let offset = self.text().len().min(span.start as usize);
         let line = self.line_of(offset);
-        let before = &self.text()[self.line_range(line).start..offset];
-        Position { line, column: String::from_utf8_lossy(before).chars().count() as u32 + 1 }
+        let characters_before = |end: usize| end - self.continuations().partition_point(|&at| (at as usize) < end);
+        Position {
+            line,
+            column: (characters_before(offset) - characters_before(self.line_range(line).start)) as u32 + 1,
+        }
     }
 
     /// The line that holds the byte at `offset`.
@@ -128,6 +132,24 @@ impl Source {
         let whole = &text[start..start_of(line as usize).max(start)];
         let bare = whole.strip_suffix(b"\n").unwrap_or(whole);
         start..start + bare.strip_suffix(b"\r").unwrap_or(bare).len()
+    }
+
+    /// The bytes that start no character. With them a column costs the same on a line of any length.
+    fn continuations(&self) -> &[u32] {
+        self.continuations.get_or_init(|| {
+            let (mut found, mut start) = (Vec::new(), 0);
+            for chunk in self.text().utf8_chunks() {
+                let valid = chunk.valid();
+                if !valid.is_ascii() {
+                    found
+                        .extend((0..valid.len()).filter(|&at| !valid.is_char_boundary(at)).map(|at| start + at as u32));
+                }
+                start += valid.len() as u32;
+                found.extend(start + 1..start + chunk.invalid().len() as u32);
+                start += chunk.invalid().len() as u32;
+            }
+            found
+        })
     }
 
     fn line_starts(&self) -> &[u32] {

@@ -1,10 +1,10 @@
 //! Checks of all in a module but its code.
 
 use rootstock_source::Diagnostic;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::limits::{MAX_ALIGNMENT, MAX_PARAMETERS};
-use crate::{Data, Definition, Dynamic, Function, Kind, Linkage, Module, Symbol, Value, ValueType};
+use crate::{Block, Data, Definition, Dynamic, Function, Kind, Linkage, Module, Symbol, Value, ValueType};
 
 type Checked = Result<(), String>;
 
@@ -13,10 +13,11 @@ pub(super) fn check(module: &Module) -> Vec<Diagnostic> {
     let data = module.data.iter().map(|item| (&item.symbol, data(module, item)));
     let dynamics = module.dynamics.iter().map(|item| (&item.symbol, dynamic(module, item)));
     let variables = module.variables.iter().map(|(symbol, kind)| (symbol, variable(symbol, *kind)));
+    let blocks = module.blocks.iter().map(|item| (&item.symbol, block(module, item)));
 
     let mut errors = Vec::new();
     let mut exports = FxHashMap::<&str, &Symbol>::default();
-    for (symbol, checked) in functions.chain(data).chain(dynamics).chain(variables) {
+    for (symbol, checked) in functions.chain(data).chain(dynamics).chain(variables).chain(blocks) {
         let error = |fault: &str| Diagnostic::error(symbol.span, format!("`{}` {fault}", symbol.name));
         errors.extend(checked.err().map(|fault| error(&fault)));
         if symbol.linkage == Linkage::Export
@@ -48,6 +49,7 @@ fn function(module: &Module, function: &Function) -> Checked {
     defined_unless_imported(&function.symbol, function.definition != Definition::None)?;
     let holds_reference = function.template.iter().any(|value| value.requires == ValueType::Number(Kind::Ref));
     require(!holds_reference, "has a template value that is a reference")?;
+    distinct(function.template.iter().map(|value| &value.name))?;
     let template = match &function.definition {
         Definition::None | Definition::Code(_) => return Ok(()),
         Definition::Instance(instance) => {
@@ -73,6 +75,9 @@ fn data(module: &Module, data: &Data) -> Checked {
         return Err(format!("needs an alignment that is a power of two up to {MAX_ALIGNMENT}"));
     }
     require(data.bytes.len() <= data.size as usize, "has more contents than its size")?;
+    let mut offsets: Vec<u32> = data.relocations.iter().map(|&(offset, _)| offset).collect();
+    offsets.sort_unstable();
+    require(offsets.windows(2).all(|pair| pair[1] - pair[0] >= 4), "holds two addresses that overlap")?;
     data.relocations.iter().try_for_each(|&(offset, value)| {
         require(u64::from(offset) + 4 <= data.size.into(), "has more contents than its size")?;
         let relocatable = matches!(value, Value::Code(_) | Value::Data(_)) && module.type_of(value).is_some();
@@ -90,6 +95,20 @@ fn dynamic(module: &Module, dynamic: &Dynamic) -> Checked {
         }
         _ => Ok(()),
     }
+}
+
+fn block(module: &Module, block: &Block) -> Checked {
+    require(block.symbol.linkage != Linkage::Import || block.values.is_empty(), "is both imported and defined")?;
+    distinct(block.values.iter().map(|(name, ..)| name))?;
+    match block.values.iter().find(|&&(_, value, _)| module.type_of(value).is_none()) {
+        Some((name, ..)) => Err(format!("must give a number, an address, a block or callable code for `{name}`")),
+        None => Ok(()),
+    }
+}
+
+fn distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> Checked {
+    let mut seen = FxHashSet::default();
+    names.find(|&name| !seen.insert(name)).map_or(Ok(()), |name| Err(format!("has two values named `{name}`")))
 }
 
 fn variable(symbol: &Symbol, kind: Kind) -> Checked {

@@ -4,7 +4,7 @@ use rootstock_source::{Diagnostic, Span};
 
 use crate::analysis::{FlowGraph, Liveness};
 use crate::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS};
-use crate::{Body, Code, Function, Group, Instruction, Kind, Module, Op, Operand, Signature, Slot, Value, ValueType};
+use crate::{Body, Code, Function, Instruction, Kind, Module, Op, Operand, Signature, Slot, Value, ValueType};
 
 type Checked = Result<(), String>;
 
@@ -95,7 +95,7 @@ impl<'a> Checker<'a> {
     fn operands(&self, instruction: &Instruction) -> Checked {
         let info = instruction.op.info();
         let mnemonic = info.mnemonic;
-        if info.group == Group::Internal {
+        if !instruction.op.is_stored() {
             return Err(format!("`{mnemonic}` is internal to the machine"));
         }
         let results = usize::from(instruction.result_count);
