@@ -2,14 +2,17 @@
 //!
 //! A front end fills a [`Module`], writing each function with a [`Builder`]. A function is stored
 //! as [`Code`], a VALUES block and a CODE stream, and is worked on as a [`Body`], a list of
-//! [`Instruction`]s. [`verify`] is the only way to the [`Verified`] module that a machine loads.
+//! [`Instruction`]s. [`verify`] is the only way to the [`Verified`] module that a machine loads;
+//! [`link`] takes that way with several modules and their templates.
 
 pub mod analysis;
 mod body;
 mod builder;
 mod code;
 pub mod limits;
+mod link;
 mod module;
+pub mod object;
 mod op;
 mod operand;
 pub mod semantics;
@@ -20,6 +23,7 @@ mod verify;
 pub use body::{Body, Inlined, Instruction};
 pub use builder::Builder;
 pub use code::Code;
+pub use link::{Refusal, combine, link};
 pub use module::{
     Block, Data, Definition, Dynamic, Function, Instance, Linkage, Module, Sharing, Signature, Symbol, TemplateValue,
     ValueType,

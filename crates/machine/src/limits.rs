@@ -23,5 +23,8 @@ pub const MAX_VARIABLES: usize = 256;
 /// Bytes of one activation's frame on the data stack.
 pub const MAX_FRAME_BYTES: u32 = 256 << 20;
 
+/// Bytes of all the instances of templates that one link makes.
+pub const MAX_INSTANCE_BYTES: usize = 256 << 20;
+
 /// The strictest alignment that data can ask for.
 pub const MAX_ALIGNMENT: u32 = 4096;

@@ -240,6 +240,22 @@ fn push<T>(list: &mut Vec<T>, item: T) -> u32 {
 }
 
 impl Module {
+    /// Every item that has a name, with the value that refers to it.
+    pub fn symbols(&self) -> impl Iterator<Item = (Value, &Symbol)> {
+        let functions = (0..).zip(&self.functions).map(|(at, item)| (Value::Code(FunctionId(at)), &item.symbol));
+        let data = (0..).zip(&self.data).map(|(at, item)| (Value::Data(DataId(at)), &item.symbol));
+        let variables = (0..).zip(&self.variables).map(|(at, item)| (Value::Variable(VariableId(at)), &item.0));
+        let dynamics = (0..).zip(&self.dynamics).map(|(at, item)| (Value::Dynamic(DynamicId(at)), &item.symbol));
+        let blocks = (0..).zip(&self.blocks).map(|(at, item)| (Value::Block(BlockId(at)), &item.symbol));
+        functions.chain(data).chain(variables).chain(dynamics).chain(blocks)
+    }
+
+    /// What backtraces call an instance that has no name of its own.
+    pub fn instance_name(&self, instance: Instance) -> String {
+        let (template, block) = (&self.functions[instance.template.index()], &self.blocks[instance.block.index()]);
+        format!("{}[{}]", template.symbol.name, block.symbol.name)
+    }
+
     /// Adds a function. Unless it is an import, it must then be [defined](Module::define).
     pub fn declare(&mut self, symbol: Symbol, signature: Signature) -> FunctionId {
         let function = Function { symbol, signature, template: Vec::new(), definition: Definition::None };

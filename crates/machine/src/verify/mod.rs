@@ -16,6 +16,13 @@ use crate::{Definition, Function, Module, Value, ValueType};
 #[derive(Clone, Debug)]
 pub struct Verified(Arc<Module>);
 
+impl Verified {
+    /// The module, to be changed and verified again.
+    pub fn into_module(self) -> Module {
+        Arc::unwrap_or_clone(self.0)
+    }
+}
+
 impl Deref for Verified {
     type Target = Module;
 
