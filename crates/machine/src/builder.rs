@@ -27,7 +27,12 @@ pub struct Builder {
 impl Builder {
     /// Starts a function.
     pub fn new(signature: Signature) -> Builder {
-        Builder { body: Body::new(signature), span: Span::NONE }
+        Builder::extending(Body::new(signature))
+    }
+
+    /// Goes on from the end of a body.
+    pub fn extending(body: Body) -> Builder {
+        Builder { body, span: Span::NONE }
     }
 
     /// The register in which a parameter arrives.

@@ -17,6 +17,15 @@ pub const MAX_NATIVE_CODE_BYTES: usize = 128 << 20;
 /// Parameters of a function, and likewise its results.
 pub const MAX_PARAMETERS: usize = 1000;
 
+/// Operands that fill the message of one `TRAP`.
+pub const MAX_TRAP_OPERANDS: usize = 64;
+
+/// Functions of all the modules in a machine, and likewise their texts and overridable symbols.
+pub const MAX_SYMBOLS: usize = 1 << 24;
+
+/// Calls from host functions back into the guest, one inside another. Each uses the host's stack.
+pub const MAX_HOST_CALL_DEPTH: usize = 200;
+
 /// Thread variables of all the modules in a machine.
 pub const MAX_VARIABLES: usize = 256;
 

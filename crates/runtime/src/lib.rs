@@ -1,1 +1,33 @@
-//! Guest memory, host functions and traps for the RVM.
+//! What both engines stand on: guest memory, the loaded program, host functions, traps, and the
+//! loop that serves running code.
+//!
+//! An [`Engine`] only computes. For all else it returns a [`Request`] to the [`Thread`] that
+//! drives it, so no Rust frame ever lies above a guest frame: a trap is a stack that is never
+//! resumed.
+
+mod bindings;
+mod console;
+mod context;
+mod data_stack;
+mod engine;
+mod float_text;
+mod host;
+mod memory;
+mod program;
+mod request;
+mod runtime;
+mod thread;
+mod trap;
+mod words;
+
+pub use console::{Capture, Streams};
+pub use context::Context;
+pub use engine::Engine;
+pub use host::{Caller, Function, HostFunction, Typed};
+pub use memory::{Mapping, Memory, Protection, View};
+pub use program::{Loaded, Program, Row};
+pub use request::{Request, Service};
+pub use runtime::{Options, Runtime};
+pub use thread::Thread;
+pub use trap::{Backtrace, Cause, Frame, Stop, Trap};
+pub use words::{Word, Words};

@@ -26,6 +26,8 @@ pub struct Diagnostic {
     pub related: Vec<(Span, String)>,
     /// Lines to stand below the source.
     pub notes: Vec<String>,
+    /// The calls that led to a run-time error, innermost first.
+    pub backtrace: Option<String>,
 }
 
 impl Diagnostic {
@@ -38,6 +40,7 @@ impl Diagnostic {
             label: String::new(),
             related: Vec::new(),
             notes: Vec::new(),
+            backtrace: None,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet, normalize_untrusted_str};
 
 use crate::{Diagnostic, Severity, Source, Sources, Span};
 
@@ -44,7 +44,9 @@ impl Diagnostic {
                 }
             }
         }
-        let notes = self.notes.iter().map(|note| Level::NOTE.message(annotate_snippets::normalize_untrusted_str(note)));
+        let notes = self.notes.iter().map(|note| (Level::NOTE, note));
+        let backtrace = self.backtrace.iter().map(|calls| (Level::NOTE.with_name("backtrace"), calls));
+        let notes = notes.chain(backtrace).map(|(level, text)| level.message(normalize_untrusted_str(text)));
         let renderer = match style {
             Style::Plain => Renderer::plain(),
             Style::Colored => Renderer::styled(),

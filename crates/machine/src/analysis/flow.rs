@@ -149,6 +149,17 @@ impl FlowGraph {
         order
     }
 
+    /// The edges that close a cycle, each as its source and the head of its loop.
+    pub fn back_edges(&self) -> Vec<(usize, usize)> {
+        let edges = || self.blocks().flat_map(|head| self.predecessors(head).map(move |source| (source, head)));
+        if edges().all(|(source, head)| source < head) {
+            return Vec::new();
+        }
+        let mut rank = vec![0; self.reachable.len()];
+        self.reverse_postorder().into_iter().enumerate().for_each(|(position, block)| rank[block] = position);
+        edges().filter(|&(source, head)| rank[source] >= rank[head]).collect()
+    }
+
     /// Whether a block ends in a trap or is marked as seldom run.
     pub fn is_unlikely(&self, body: &Body, block: usize) -> bool {
         body.instructions[self.instructions(block)].iter().any(|step| matches!(step.op, Op::Trap | Op::Unlikely))

@@ -3,12 +3,12 @@
 use rootstock_source::{Diagnostic, Span};
 
 use crate::analysis::{FlowGraph, Liveness};
-use crate::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS};
+use crate::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS, MAX_TRAP_OPERANDS};
 use crate::{Body, Code, Function, Instruction, Kind, Module, Op, Operand, Signature, Slot, Value, ValueType};
 
 type Checked = Result<(), String>;
 
-pub(super) fn check(module: &Module, function: &Function, code: &Code) -> Result<(), Box<Diagnostic>> {
+pub(super) fn check(module: &Module, function: &Function, code: &Code) -> Result<Body, Box<Diagnostic>> {
     if !code.registers.starts_with(&function.signature.parameters) {
         return Err(Diagnostic::error(Span::NONE, "the first registers must be the parameters").into());
     }
@@ -18,7 +18,8 @@ pub(super) fn check(module: &Module, function: &Function, code: &Code) -> Result
         let checked = checker.operands(instruction).and_then(|()| checker.agreement(position, instruction));
         checked.map_err(|fault| Diagnostic::error(instruction.span, fault))?;
     }
-    flow(&body)
+    flow(&body)?;
+    Ok(body)
 }
 
 fn flow(body: &Body) -> Result<(), Box<Diagnostic>> {
@@ -135,7 +136,9 @@ impl<'a> Checker<'a> {
         match (instruction.op, inputs.first().and_then(|first| first.value())) {
             (Op::Call | Op::TailCall | Op::CallShared, _) => self.call(instruction),
             (Op::Return, _) => self.same_kinds("the function returns", &self.function.signature.results, inputs),
-            (Op::Trap, _) if inputs.len() > MAX_PARAMETERS => Err(format!("`TRAP` has over {MAX_PARAMETERS} operands")),
+            (Op::Trap, _) if inputs.len() > 1 + MAX_TRAP_OPERANDS => {
+                Err(format!("`TRAP` passes the limit of {MAX_TRAP_OPERANDS} operands"))
+            }
             (Op::Get | Op::Put, Some(Value::Variable(id))) => {
                 let operand = instruction.operands[usize::from(instruction.op == Op::Put)];
                 self.same_kinds("the variable holds", &[self.module.variables[id.index()].1], &[operand])

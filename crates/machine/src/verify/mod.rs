@@ -10,16 +10,27 @@ use std::sync::Arc;
 
 use rootstock_source::Diagnostic;
 
-use crate::{Definition, Function, Module, Value, ValueType};
+use crate::{Definition, Function, Module, Op, Symbol, Value, ValueType};
 
 /// A module that has passed [`verify`]. Cheap to clone, and can be loaded into many machines.
 #[derive(Clone, Debug)]
-pub struct Verified(Arc<Module>);
+pub struct Verified {
+    module: Arc<Module>,
+    /// The first function that is an unresolved instance or has a `CALL_SHARED`.
+    unlinked: Option<usize>,
+}
+
+impl Verified {
+    /// A function that cannot run until the linker has resolved the module's templates.
+    pub fn unlinked(&self) -> Option<&Symbol> {
+        self.unlinked.map(|index| &self.functions[index].symbol)
+    }
+}
 
 impl Verified {
     /// The module, to be changed and verified again.
     pub fn into_module(self) -> Module {
-        Arc::unwrap_or_clone(self.0)
+        Arc::unwrap_or_clone(self.module)
     }
 }
 
@@ -27,7 +38,7 @@ impl Deref for Verified {
     type Target = Module;
 
     fn deref(&self) -> &Module {
-        &self.0
+        &self.module
     }
 }
 
@@ -37,17 +48,24 @@ impl Deref for Verified {
 /// The faults in its declarations, or else the first in each faulty function.
 pub fn verify(module: Module) -> Result<Verified, Vec<Diagnostic>> {
     let mut errors = declarations::check(&module);
+    let mut unlinked = None;
     if errors.is_empty() {
-        for function in &module.functions {
-            if let Definition::Code(code) = &function.definition
-                && let Err(mut error) = function::check(&module, function, code)
-            {
-                error.span = error.span.or(function.symbol.span);
-                errors.push(error.with_note(format!("in function `{}`", function.symbol.name)));
+        for (index, function) in module.functions.iter().enumerate() {
+            let needs_linking = match &function.definition {
+                Definition::Code(code) => function::check(&module, function, code)
+                    .map(|body| body.instructions.iter().any(|instruction| instruction.op == Op::CallShared)),
+                definition => Ok(matches!(definition, Definition::Instance(_))),
+            };
+            match needs_linking {
+                Ok(needs_linking) => unlinked = unlinked.or(needs_linking.then_some(index)),
+                Err(mut error) => {
+                    error.span = error.span.or(function.symbol.span);
+                    errors.push(error.with_note(format!("in function `{}`", function.symbol.name)));
+                }
             }
         }
     }
-    if errors.is_empty() { Ok(Verified(Arc::new(module))) } else { Err(errors) }
+    if errors.is_empty() { Ok(Verified { module: Arc::new(module), unlinked }) } else { Err(errors) }
 }
 
 impl Module {

@@ -1,0 +1,10 @@
+//! Guest memory, and the records of which parts of it are in use.
+
+mod allocator;
+mod guest;
+mod mapping;
+mod ranges;
+
+pub(crate) use allocator::Allocator;
+pub use guest::{Memory, View};
+pub use mapping::{Mapping, Protection};

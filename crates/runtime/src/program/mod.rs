@@ -1,0 +1,242 @@
+//! The modules loaded into a machine, with one numbering for all their functions.
+
+mod load;
+mod lower;
+mod rows;
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use rootstock_machine::standard::Standard;
+use rootstock_machine::{Definition, FunctionId, Signature, Value, Verified};
+use rootstock_source::Sources;
+use rustc_hash::FxHashMap;
+
+pub use self::load::Loaded;
+pub use self::rows::Row;
+use self::rows::{CODE_VALUE_BASE, Rows, code_value};
+use crate::runtime::lock;
+use crate::{Cause, Context, Function, HostFunction};
+
+/// A module, with what each of its own numbers means in the machine.
+#[derive(Debug)]
+struct Placed {
+    module: Verified,
+    functions: Vec<FunctionId>,
+    data: Vec<u32>,
+    dynamics: Vec<u32>,
+    first_source: u32,
+    first_text: u32,
+    first_variable: u32,
+}
+
+impl Placed {
+    /// A value in the machine's numbering, with addresses as the numbers that they are.
+    fn resolve(&self, value: Value) -> Value {
+        match value {
+            Value::Code(function) => Value::Code(self.functions[function.index()]),
+            Value::Data(data) => Value::I32(self.data[data.index()] as i32),
+            other => other,
+        }
+    }
+
+    /// The bits of a number, an address or a code value.
+    fn word(&self, value: Value) -> u64 {
+        match self.resolve(value) {
+            Value::Code(function) => code_value(function).into(),
+            other => other.word().unwrap_or(0),
+        }
+    }
+}
+
+/// What runs when a function is called.
+#[derive(Debug)]
+enum Implementation {
+    Code,
+    /// The code of another function, with these template values.
+    Shared(FunctionId, #[expect(dead_code, reason = "code reads them through the row")] Box<[u64]>),
+    Host(Box<HostFunction>),
+    Standard(Standard),
+}
+
+#[derive(Debug)]
+struct LoadedFunction {
+    module: u32,
+    /// Its number in its module.
+    index: u32,
+    implementation: Implementation,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Export {
+    Function(FunctionId),
+    Data(u32),
+    Dynamic { slot: u32, module: u32, index: u32 },
+}
+
+/// What only loading and compiling need, behind one lock.
+#[derive(Debug, Default)]
+struct Tables {
+    sources: Sources,
+    exports: FxHashMap<String, Export>,
+    host_functions: FxHashMap<String, HostFunction>,
+    signatures: FxHashMap<Signature, u32>,
+    rows: Rows,
+    text_count: u32,
+    variable_count: u32,
+}
+
+impl Tables {
+    fn signature_number(&mut self, signature: &Signature) -> u32 {
+        let next = self.signatures.len() as u32;
+        self.signatures
+            .get(signature)
+            .copied()
+            .unwrap_or_else(|| *self.signatures.entry(signature.clone()).or_insert(next))
+    }
+}
+
+/// All the code in a machine. It only grows, and can while it runs.
+#[derive(Debug)]
+pub struct Program {
+    /// Tells this machine's handles from another's.
+    serial: u64,
+    first_entry: u64,
+    counts_steps: bool,
+    modules: boxcar::Vec<Placed>,
+    functions: boxcar::Vec<LoadedFunction>,
+    default_bindings: boxcar::Vec<u64>,
+    /// Changes with each load.
+    edition: AtomicUsize,
+    tables: Mutex<Tables>,
+}
+
+impl Program {
+    pub(crate) fn new(first_entry: u64, counts_steps: bool) -> Program {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        Program {
+            serial: SERIALS.fetch_add(1, Relaxed),
+            first_entry,
+            counts_steps,
+            modules: boxcar::Vec::new(),
+            functions: boxcar::Vec::new(),
+            default_bindings: boxcar::Vec::new(),
+            edition: AtomicUsize::new(0),
+            tables: Mutex::default(),
+        }
+    }
+
+    fn declaration(&self, function: FunctionId) -> (&Placed, &rootstock_machine::Function) {
+        let loaded = &self.functions[function.index()];
+        let placed = &self.modules[loaded.module as usize];
+        (placed, &placed.module.functions[loaded.index as usize])
+    }
+
+    /// A function's name.
+    pub fn name(&self, function: FunctionId) -> &str {
+        &self.declaration(function).1.symbol.name
+    }
+
+    /// What a function takes and gives.
+    pub fn signature(&self, function: FunctionId) -> &Signature {
+        &self.declaration(function).1.signature
+    }
+
+    /// The function whose code runs when this one is called: itself, unless it is a shared instance.
+    #[inline]
+    pub fn origin(&self, function: FunctionId) -> FunctionId {
+        match self.functions[function.index()].implementation {
+            Implementation::Shared(template, _) => template,
+            _ => function,
+        }
+    }
+
+    /// How many instructions a function has.
+    pub fn size(&self, function: FunctionId) -> usize {
+        match &self.declaration(self.origin(function)).1.definition {
+            Definition::Code(code) => code.spans.len().max(code.bytes.len() / 8),
+            _ => 1,
+        }
+    }
+
+    /// Sets where native code calls a function.
+    pub fn set_entry(&self, function: FunctionId, entry: u64) {
+        lock(&self.tables).rows.set_entry(function, entry);
+    }
+
+    pub(crate) fn sources(&self) -> Sources {
+        lock(&self.tables).sources.clone()
+    }
+
+    pub(crate) fn define(&self, name: &str, function: HostFunction) {
+        lock(&self.tables).host_functions.insert(name.to_owned(), function);
+    }
+
+    pub(crate) fn exported_function(&self, name: &str) -> Option<Function> {
+        match lock(&self.tables).exports.get(name)? {
+            &Export::Function(id) => Some(Function { machine: self.serial, id }),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn identify(&self, function: Function) -> Result<FunctionId, Cause> {
+        let foreign = || Cause::Error("this function belongs to another machine".into());
+        if function.machine == self.serial { Ok(function.id) } else { Err(foreign()) }
+    }
+
+    pub(crate) fn check_signature(&self, function: FunctionId, wanted: &Signature) -> Result<(), Cause> {
+        let found = self.signature(function);
+        if found == wanted {
+            return Ok(());
+        }
+        let name = self.name(function).to_owned();
+        Err(Cause::WrongSignature { name, found: Box::new(found.clone()), wanted: Box::new(wanted.clone()) })
+    }
+
+    /// Checks that `code` is the code value of a function with the signature numbered `signature`.
+    pub(crate) fn check_code(&self, code: u32, signature: usize) -> Result<(), Cause> {
+        let function = FunctionId(code.wrapping_sub(CODE_VALUE_BASE));
+        let tables = lock(&self.tables);
+        let wanted = tables.signatures.iter().find(|&(_, &number)| number as usize == signature);
+        match (tables.rows.current().get(function.index()), wanted) {
+            (Some(_), Some((wanted, _))) if self.declaration(function).1.template.is_empty() => {
+                self.check_signature(function, wanted)
+            }
+            _ => Err(Cause::ForgedCode(code)),
+        }
+    }
+
+    pub(crate) fn host_function(&self, function: usize) -> Option<&HostFunction> {
+        match &self.functions[function].implementation {
+            Implementation::Host(host) => Some(host),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn text(&self, number: usize) -> &str {
+        let mut texts = self
+            .modules
+            .iter()
+            .map(|(_, placed)| placed.module.texts.get(number.wrapping_sub(placed.first_text as usize)));
+        texts.find_map(|text| text).map_or("", String::as_str)
+    }
+
+    #[inline]
+    pub(crate) fn default_binding(&self, slot: usize) -> Option<u64> {
+        self.default_bindings.get(slot).copied()
+    }
+
+    #[inline]
+    pub(crate) fn edition(&self) -> usize {
+        self.edition.load(Acquire)
+    }
+
+    /// Shows a thread all that has been loaded so far.
+    pub(crate) fn publish(&self, context: &mut Context) {
+        let tables = lock(&self.tables);
+        let rows = tables.rows.current();
+        (context.rows, context.row_count) = (rows.as_ptr() as u64, rows.len() as u64);
+    }
+}

@@ -1,0 +1,97 @@
+//! What running code can ask of the runtime.
+
+use rootstock_machine::semantics::Undefined;
+
+macro_rules! services {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// A thing that code cannot do by itself. Its arguments are in [`Context::transfer`], and
+        /// its results go there.
+        ///
+        /// [`Context::transfer`]: crate::Context::transfer
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u8)]
+        pub enum Service {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Service {
+            #[inline]
+            fn from_byte(byte: u8) -> Service {
+                $(if byte == Service::$name as u8 { return Service::$name; })*
+                unreachable!("engines make requests only from a `Service`")
+            }
+        }
+    };
+}
+
+services! {
+    /// The function at the bottom of the stack has returned.
+    Returned,
+    /// Call the host function that the detail numbers.
+    Host,
+    /// Call the function of the standard module that the detail numbers.
+    Standard,
+    /// [`Context::ticks`](crate::Context::ticks) has gone below zero.
+    Ticks,
+    /// `COPY`.
+    Copy,
+    /// `FILL`.
+    Fill,
+    /// Move to a chunk of the data stack with room for a frame of the given size.
+    GrowData,
+    /// Override the symbol that the detail numbers.
+    Bind,
+    /// End as many bindings as the detail says.
+    Unbind,
+    /// The given code value is not known to have the signature that the detail numbers.
+    CheckCode,
+    /// `TRAP`, with the text that the detail numbers. Takes a count, then pairs of kind and word.
+    Trap,
+    /// A divisor was zero.
+    DivisionByZero,
+    /// A checked operation overflowed.
+    Overflow,
+    /// An access from the given address on left guest memory.
+    OutOfBounds,
+    /// The engine's own business, which never reaches the runtime.
+    Engine,
+}
+
+impl From<Undefined> for Service {
+    fn from(undefined: Undefined) -> Service {
+        match undefined {
+            Undefined::DivisionByZero => Service::DivisionByZero,
+            Undefined::Overflow => Service::Overflow,
+        }
+    }
+}
+
+/// A service in the low byte, and a detail that is fixed in the code above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request(pub u32);
+
+impl Request {
+    /// A request. The detail has 24 bits.
+    pub const fn new(service: Service, detail: u32) -> Request {
+        Request(service as u32 | detail << 8)
+    }
+
+    /// What is asked.
+    #[inline]
+    pub fn service(self) -> Service {
+        Service::from_byte(self.0 as u8)
+    }
+
+    /// The detail.
+    #[inline]
+    pub fn detail(self) -> usize {
+        (self.0 >> 8) as usize
+    }
+}
+
+impl From<Service> for Request {
+    #[inline]
+    fn from(service: Service) -> Request {
+        Request::new(service, 0)
+    }
+}
