@@ -1,0 +1,258 @@
+//! From a function's body to steps.
+
+use std::sync::atomic::AtomicU32;
+
+use rootstock_machine::analysis::FlowGraph;
+use rootstock_machine::semantics::Access;
+use rootstock_machine::{Body, Instruction, Kind, Label, Op, Operand};
+use rootstock_source::Span;
+
+use crate::Profiling;
+use crate::stack::HEADER_WORDS;
+use crate::step::{Code, Step, widen};
+
+/// A decoded function. Its registers are its first slots.
+#[derive(Debug)]
+pub(crate) struct Routine {
+    pub(crate) steps: Box<[Step]>,
+    /// The source of each step.
+    pub(crate) spans: Box<[Span]>,
+    /// The words of its frame, with the header of the next.
+    pub(crate) frame_size: usize,
+    pub(crate) parameters: usize,
+    /// Whether several instances run it.
+    pub(crate) is_shared: bool,
+    /// When profiling, how often each block has run.
+    pub(crate) counts: Box<[AtomicU32]>,
+    /// When profiling, the first step of each block.
+    pub(crate) block_starts: Box<[u32]>,
+}
+
+impl Routine {
+    pub(crate) fn decode(body: &Body, profiling: Option<Profiling>, is_shared: bool) -> Routine {
+        let mut decoder = Decoder {
+            body,
+            steps: Vec::with_capacity(2 * body.instructions.len()),
+            spans: Vec::with_capacity(2 * body.instructions.len()),
+            span: Span::NONE,
+            scratch_in_use: 0,
+            scratch_slots: 0,
+            jumps: Vec::new(),
+        };
+        let mut places = vec![0; body.label_count as usize];
+        let mut counters =
+            profiling.map(|profiling| counters(body, profiling)).unwrap_or_default().into_iter().peekable();
+        let mut block_starts = Vec::with_capacity(counters.len());
+        for (position, instruction) in body.instructions.iter().enumerate() {
+            while let Some((_, counter)) = counters.next_if(|&(start, _)| start == position) {
+                block_starts.push(decoder.steps.len() as u32);
+                decoder.span = Span::NONE;
+                decoder.push(counter);
+            }
+            match instruction.marks() {
+                // A label starts a block, whose counter must run too.
+                Some(label) => places[label.index()] = decoder.steps.len() - usize::from(profiling.is_some()),
+                None => decoder.instruction(instruction),
+            }
+        }
+        let Decoder { mut steps, spans, scratch_slots, jumps, .. } = decoder;
+        for (at, label) in jumps {
+            steps[at].a = places[label.index()].wrapping_sub(at + 1) as u32;
+        }
+        let frame_size = body.registers.len() + scratch_slots as usize + HEADER_WORDS;
+        for step in &mut steps {
+            if matches!(step.code, Code::Call | Code::CallRow | Code::Operand | Code::OperandK) {
+                step.c = frame_size as u32;
+            }
+        }
+        Routine {
+            steps: steps.into(),
+            spans: spans.into(),
+            frame_size,
+            parameters: body.signature.parameters.len(),
+            is_shared,
+            counts: (0..block_starts.len() + counters.len()).map(|_| AtomicU32::new(0)).collect(),
+            block_starts: block_starts.into(),
+        }
+    }
+}
+
+/// For each block, the position of its first instruction and the step that counts it.
+fn counters(body: &Body, profiling: Profiling) -> Vec<(usize, Step)> {
+    let graph = FlowGraph::new(body);
+    let size = body.instructions.len();
+    let count = |block| (graph.instructions(block).start, Step::new(Code::Count, block as u32, 0, 0));
+    let mut counters: Vec<_> = graph.blocks().map(count).collect();
+    let mut watch = |block: usize, extent: usize| {
+        let threshold = profiling.fixed_threshold.unwrap_or_else(|| (profiling.threshold)(extent, size));
+        counters[block].1 = Step::new(Code::Heat, block as u32, threshold, 0);
+    };
+    watch(0, size);
+    for (latch, head) in graph.back_edges() {
+        watch(head, graph.instructions(latch).end.abs_diff(graph.instructions(head).start));
+    }
+    counters
+}
+
+struct Decoder<'a> {
+    body: &'a Body,
+    steps: Vec<Step>,
+    spans: Vec<Span>,
+    span: Span,
+    /// Slots after the registers hold the constants that a step has no room for.
+    scratch_in_use: u32,
+    scratch_slots: u32,
+    /// The steps whose `a` is to be the distance to a label.
+    jumps: Vec<(usize, Label)>,
+}
+
+/// A constant that fits a step.
+fn small(operand: Operand) -> Option<u32> {
+    operand.word().filter(|&word| widen(word as u32) == word).map(|word| word as u32)
+}
+
+impl Decoder<'_> {
+    fn push(&mut self, step: Step) {
+        self.steps.push(step);
+        self.spans.push(self.span);
+    }
+
+    fn emit(&mut self, code: Code, a: u32, b: u32, c: u32) {
+        self.push(Step::new(code, a, b, c));
+    }
+
+    fn aim(&mut self, target: Operand) {
+        self.jumps.extend(target.label().map(|label| (self.steps.len() - 1, label)));
+    }
+
+    fn jump(&mut self, target: Operand) {
+        self.emit(Code::Jump, 0, 0, 0);
+        self.aim(target);
+    }
+
+    fn set(&mut self, slot: u32, operand: Operand) {
+        match (operand.register(), operand.word().unwrap_or(0)) {
+            (Some(register), _) => self.emit(Code::Move, slot, register.0, 0),
+            (None, word) => self.emit(Code::Constant, slot, word as u32, (word >> 32) as u32),
+        }
+    }
+
+    /// A slot of this instruction's own, holding an operand.
+    fn scratch(&mut self, operand: Operand) -> u32 {
+        let slot = self.body.registers.len() as u32 + self.scratch_in_use;
+        self.scratch_in_use += 1;
+        self.scratch_slots = self.scratch_slots.max(self.scratch_in_use);
+        self.set(slot, operand);
+        slot
+    }
+
+    fn slot(&mut self, operand: Operand) -> u32 {
+        operand.register().map_or_else(|| self.scratch(operand), |register| register.0)
+    }
+
+    /// A step with two inputs: one of `fast` if there are such codes, else `general`.
+    fn binary(&mut self, fast: Option<[Code; 2]>, general: Step, left: Operand, right: Operand) {
+        let b = self.slot(left);
+        let (code, c) = match (fast, small(right)) {
+            (Some([_, with_constant]), Some(constant)) => (with_constant, constant),
+            _ => (fast.map_or(general.code, |codes| codes[0]), self.slot(right)),
+        };
+        self.push(Step { code, b, c, ..general });
+    }
+
+    /// A step followed by its operands, and then by a step for each result.
+    fn with_list(&mut self, code: Code, a: u32, operands: &[Operand], instruction: &Instruction) {
+        // Wide constants are set first, because the list must follow its step.
+        let first_scratch = self.body.registers.len() as u32 + self.scratch_in_use;
+        let is_wide = |operand: Operand| operand.register().is_none() && small(operand).is_none();
+        for &operand in operands.iter().filter(|&&operand| is_wide(operand)) {
+            self.scratch(operand);
+        }
+        self.emit(code, a, operands.len() as u32, 0);
+        let mut scratch = first_scratch..;
+        for &operand in operands {
+            match small(operand) {
+                Some(constant) => self.emit(Code::OperandK, 0, constant, 0),
+                None => {
+                    let slot = operand.register().map(|register| register.0).or_else(|| scratch.next());
+                    self.emit(Code::Operand, slot.unwrap_or_default(), 0, 0);
+                }
+            }
+        }
+        for (result, index) in instruction.results().zip(0..) {
+            self.emit(Code::Receive, result.0, index, 0);
+        }
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) {
+        (self.span, self.scratch_in_use) = (instruction.span, 0);
+        let (op, inputs) = (instruction.op, instruction.inputs());
+        let result = instruction.results().next().map_or(0, |register| register.0);
+        let constant = |index: usize| inputs[index].word().unwrap_or(0) as u32;
+        match op {
+            Op::Set => self.set(result, inputs[0]),
+            Op::Select => {
+                let kind = self.body.kind_of(inputs[0]).unwrap_or(Kind::I32);
+                let (condition, chosen, choice) = (self.slot(inputs[0]), self.slot(inputs[1]), self.scratch(inputs[2]));
+                self.push(Step { kind, ..Step::new(Code::MoveIf, choice, condition, chosen) });
+                self.emit(Code::Move, result, choice, 0);
+            }
+            Op::Jump => self.jump(inputs[0]),
+            Op::JumpTable => {
+                let (kind, index) = (self.body.kind_of_instruction(instruction), self.slot(inputs[0]));
+                self.push(Step { kind, ..Step::new(Code::JumpTable, 0, index, inputs.len() as u32 - 2) });
+                inputs[2..].iter().chain(&inputs[1..2]).for_each(|&target| self.jump(target));
+            }
+            Op::Call | Op::TailCall => {
+                let codes =
+                    if op == Op::Call { [Code::Call, Code::CallRow] } else { [Code::TailCall, Code::TailCallRow] };
+                let (code, callee) = match inputs[0].function() {
+                    Some(function) => (codes[0], function.0),
+                    None => (codes[1], self.slot(inputs[0])),
+                };
+                self.with_list(code, callee, &inputs[1..], instruction);
+            }
+            Op::Return => self.with_list(Code::Return, 0, inputs, instruction),
+            Op::Service | Op::Trap => self.with_list(Code::Request, constant(0), &inputs[1..], instruction),
+            Op::Tick => self.emit(Code::Tick, 0, 0, 0),
+            Op::Unlikely => {}
+            Op::ContextGet => self.emit(Code::ContextGet, result, 0, constant(0)),
+            Op::ContextPut => {
+                let value = self.slot(inputs[1]);
+                self.emit(Code::ContextPut, value, 0, constant(0));
+            }
+            Op::HostGet | Op::HostPut => {
+                let array = self.slot(inputs[0]);
+                let (code, a) =
+                    if op == Op::HostGet { (Code::HostGet, result) } else { (Code::HostPut, self.slot(inputs[2])) };
+                self.emit(code, a, array, constant(1));
+            }
+            _ => self.operation(instruction, result),
+        }
+    }
+
+    /// An instruction whose meaning is in [`rootstock_machine::semantics`].
+    fn operation(&mut self, instruction: &Instruction, result: u32) {
+        let (op, inputs) = (instruction.op, instruction.inputs());
+        let kind = match self.body.kind_of_instruction(instruction) {
+            Kind::Ref => Kind::I32,
+            kind => kind,
+        };
+        let general = |code, op, a| Step { op, kind, ..Step::new(code, a, 0, 0) };
+        let (left, right) = (inputs[0], inputs.get(1).copied().unwrap_or(0.into()));
+        // Memory holds bits, so a float goes the way of an integer of its width.
+        let moved = if kind == Kind::F64 { Kind::I64 } else { kind };
+        if Access::of(op, kind).is_some() {
+            let (fast, step) = match inputs.get(2) {
+                None => (Code::load(op, moved), general(Code::Load, op, result)),
+                Some(&value) => (Code::store(op, moved), general(Code::Store, op, self.slot(value))),
+            };
+            self.binary(fast, step, left, right);
+        } else if let Some(comparison) = op.comparison() {
+            self.binary(Code::branch(comparison, kind), general(Code::Branch, comparison, 0), left, right);
+            self.aim(inputs[2]);
+        } else {
+            self.binary(Code::compute(op, kind), general(Code::Compute, op, result), left, right);
+        }
+    }
+}
