@@ -1,0 +1,210 @@
+//! A native stack. It starts small, and moves to one twice the size when a frame does not fit.
+//!
+//! ```text
+//! start | red zone | limit … free … | pointer: saved registers | frames … | top
+//! ```
+//!
+//! The only addresses of the stack that it holds are those in its chain of frame records.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::Acquire;
+
+use rootstock_machine::FunctionId;
+use rootstock_machine::limits::MAX_STACK_BYTES;
+use rootstock_runtime::{Context, Request, Row, Service};
+
+use crate::convention::{COMPILE, FAULT, GROW, Word};
+use crate::faults;
+use crate::switch::{self, RED_ZONE, SAVED_BYTES, address};
+
+const FIRST_BYTES: usize = RED_ZONE + 224;
+
+/// The [entry](Row::entry) of a function that is not compiled yet: calling it pauses with
+/// [`Pause::Compile`].
+pub fn first_entry() -> u64 {
+    address(switch::compile)
+}
+
+/// Why native code has stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// The code needs the runtime.
+    Request(Request),
+    /// The stack cannot grow.
+    Overflow,
+    /// This function has no entry yet. It must have one before the next run.
+    Compile(FunctionId),
+    /// This instance, which is running shared code, is hot.
+    Specialize(FunctionId),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+enum State {
+    #[default]
+    Empty,
+    Starting {
+        entry: u64,
+    },
+    Paused {
+        pointer: u64,
+    },
+    Faulted {
+        counter: u64,
+        frame: u64,
+    },
+}
+
+/// What a function pushes first.
+#[repr(C)]
+struct FrameRecord {
+    caller: u64,
+    return_address: u64,
+}
+
+/// The native part of a coroutine.
+///
+/// It points into the [`Jit`](crate::Jit) that last ran on it, and must not run after that is gone.
+#[derive(Debug, Default)]
+pub struct Stack {
+    /// Only the capacity is used: the bytes belong to the code.
+    memory: Vec<u128>,
+    state: State,
+}
+
+impl Stack {
+    /// Whether it holds no activation, and is not about to.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        matches!(self.state, State::Empty)
+    }
+
+    /// Empties the stack.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.state = State::Empty;
+    }
+
+    /// Empties the stack, and makes its next run call `entry`, which [`Jit`](crate::Jit) gave.
+    #[inline]
+    pub fn begin(&mut self, entry: u64) {
+        self.state = State::Starting { entry };
+    }
+
+    /// Empties the stack, and makes its next run call a function through its row. Does nothing and
+    /// says so if the function has no native code, unless `compile` asks for it.
+    #[inline]
+    pub fn begin_function(&mut self, context: &mut Context, function: FunctionId, compile: bool) -> bool {
+        assert!(u64::from(function.0) < context.row_count);
+        // SAFETY: the context shows that many rows, which the program keeps.
+        let row = unsafe { &*(context.rows as *const Row).add(function.index()) };
+        let entry = row.entry.load(Acquire);
+        let begins = compile || entry != first_entry();
+        if begins {
+            context.callee = std::ptr::from_ref(row) as u64;
+            self.begin(entry);
+        }
+        begins
+    }
+
+    #[inline]
+    fn top(&self) -> u64 {
+        self.memory.as_ptr().wrapping_add(self.memory.capacity()) as u64
+    }
+
+    /// Runs until the code needs something. Running again goes on from there.
+    #[inline(always)]
+    pub fn run(&mut self, context: &mut Context) -> Pause {
+        loop {
+            let (routine, pointer, entry): (switch::Routine, u64, u64) = match self.state {
+                State::Paused { pointer } if pointer == context.engine[Word::GuestStack as usize] => {
+                    (switch::resume, pointer, 0)
+                }
+                State::Paused { pointer } => (switch::resume_other, pointer, 0),
+                State::Starting { entry } => {
+                    if self.memory.capacity() == 0 {
+                        self.memory.reserve_exact(FIRST_BYTES / size_of::<u128>());
+                    }
+                    (switch::start, self.top(), entry)
+                }
+                State::Empty | State::Faulted { .. } => return Pause::Request(Service::Returned.into()),
+            };
+            if context.engine[Word::Pause as usize] == 0 {
+                context.engine[Word::Pause as usize] = address(switch::pause);
+                context.engine[Word::PauseKeepingAll as usize] = address(switch::pause_keeping_all);
+                context.engine[Word::Grow as usize] = address(switch::grow);
+            }
+            context.stack_limit = self.memory.as_mut_ptr() as u64 + RED_ZONE as u64;
+            let shared = std::ptr::from_mut(context);
+            // SAFETY: the routine suits the state, and the code is compiled from verified modules.
+            faults::guard(shared, || unsafe { switch::switch(shared, routine, pointer, entry) });
+
+            let request = Request(context.engine[Word::Request as usize] as u32);
+            self.state = State::Paused { pointer: context.engine[Word::GuestStack as usize] };
+            if request == Service::Returned.into() {
+                self.state = State::Empty;
+            } else if request.0 as u8 == Service::Engine as u8 {
+                match self.serve(request, context) {
+                    Some(pause) => return pause,
+                    None => continue,
+                }
+            }
+            return Pause::Request(request);
+        }
+    }
+
+    /// Deals with one of the engine's own requests, or tells what it means.
+    #[cold]
+    fn serve(&mut self, request: Request, context: &Context) -> Option<Pause> {
+        let (pointer, detail) = (context.engine[Word::GuestStack as usize], context.engine[Word::Detail as usize]);
+        // SAFETY: both requests that use this are made just after a call through a row.
+        let callee = || unsafe { &*(context.callee as *const Row) }.function();
+        match request {
+            GROW => self.grow(pointer, detail).is_none().then_some(Pause::Overflow),
+            COMPILE => Some(Pause::Compile(callee())),
+            FAULT => {
+                self.state = State::Faulted { counter: detail, frame: pointer };
+                Some(Pause::Request(Service::OutOfBounds.into()))
+            }
+            _ => Some(Pause::Specialize(callee())),
+        }
+    }
+
+    /// Moves the paused stack to one in which the stack pointer can go down to `wanted`.
+    fn grow(&mut self, pointer: u64, wanted: u64) -> Option<()> {
+        let needed = self.top().wrapping_sub(wanted) as usize + RED_ZONE;
+        let size = needed.max(2 * self.memory.capacity() * size_of::<u128>()).min(MAX_STACK_BYTES);
+        let mut larger = Vec::new();
+        (needed <= size).then(|| larger.try_reserve_exact(size.div_ceil(size_of::<u128>())).ok())??;
+        let old_top = self.top();
+        let _old = std::mem::replace(&mut self.memory, larger);
+        let distance = self.top().wrapping_sub(old_top);
+        let moved = pointer.wrapping_add(distance);
+        // SAFETY: the used part of the old stack is copied to the top of the new, which is no
+        // smaller. Every function and routine keeps a frame record, and `start` ends the chain.
+        unsafe {
+            (moved as *mut u8).copy_from_nonoverlapping(pointer as *const u8, (old_top - pointer) as usize);
+            let mut record = &mut *((moved + SAVED_BYTES as u64) as *mut FrameRecord);
+            while record.caller != 0 {
+                record.caller = record.caller.wrapping_add(distance);
+                record = &mut *(record.caller as *mut FrameRecord);
+            }
+        }
+        self.state = State::Paused { pointer: moved };
+        Some(())
+    }
+
+    /// For each frame, innermost first, an address within the instruction that it is at.
+    pub(crate) fn frames(&self) -> impl Iterator<Item = u64> {
+        let (faulting, mut frame) = match self.state {
+            State::Paused { pointer } => (None, pointer + SAVED_BYTES as u64),
+            State::Faulted { counter, frame } => (Some(counter), frame),
+            State::Empty | State::Starting { .. } => (None, 0),
+        };
+        faulting.into_iter().chain(std::iter::from_fn(move || {
+            // SAFETY: the chain lies in this stack, which is not running, and ends in zero.
+            let record = unsafe { (frame as *const FrameRecord).as_ref() }?;
+            frame = record.caller;
+            Some(record.return_address - 1)
+        }))
+    }
+}
