@@ -1,1 +1,39 @@
-//! Embed the Rootstock virtual machine.
+//! Embed the Rootstock virtual machine: load modules, give them host functions, and call them.
+//!
+//! ```
+//! use rootstock::machine::{Builder, Kind, Module, Op, Signature, Symbol, operands, verify};
+//! use rootstock::{Config, HostFunction, Machine};
+//!
+//! let signature = Signature::new([Kind::I64], [Kind::I64]);
+//! let mut module = Module::default();
+//! let next = module.declare(Symbol::import("next"), signature.clone());
+//! let twice_next = module.declare(Symbol::export("twice_next"), signature.clone());
+//! let mut code = Builder::new(signature);
+//! let number = code.compute(Op::Call, Kind::I64, &operands![next, code.parameter(0)]);
+//! code.emit(Op::Add, &[number], &operands![number, number]);
+//! code.emit(Op::Return, &[], &operands![number]);
+//! module.define(twice_next, &code.finish());
+//!
+//! let mut machine = Machine::new(Config::default()).unwrap();
+//! machine.define("next", HostFunction::typed(|_, number: i64| Ok(number + 1)));
+//! machine.load(&verify(module).unwrap()).unwrap();
+//! let twice_next = machine.typed::<i64, i64>("twice_next").unwrap();
+//! assert_eq!(twice_next.call(&mut machine, 20).unwrap(), 42);
+//! ```
+#![forbid(unsafe_code)]
+
+mod config;
+mod embedding;
+mod library;
+mod listing;
+mod tiering;
+
+pub use config::{Config, Engine};
+pub use embedding::Machine;
+pub use listing::disassemble;
+pub use rootstock_machine as machine;
+pub use rootstock_runtime::{
+    Backtrace, Caller, Capture, Cause, Frame, Function, HostFunction, Loaded, Memory, Stop, Streams, Trap, Typed, Word,
+    Words,
+};
+pub use rootstock_source as source;

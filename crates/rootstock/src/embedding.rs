@@ -1,0 +1,102 @@
+//! A machine, as its host holds it.
+
+use rootstock_machine::{Value, Verified};
+use rootstock_runtime::{
+    Backtrace, Caller, Function, HostFunction, Loaded, Options, Runtime, Stop, Thread, Typed, Words,
+};
+use rootstock_source::{Diagnostic, Sources};
+
+use crate::Config;
+use crate::tiering::Tiers;
+
+/// A guest memory, and the modules loaded into it.
+///
+/// Machines share nothing, and each can be sent to another thread. One stays usable after a trap.
+/// All that it does, a host function can do through its [`Caller`].
+pub struct Machine {
+    thread: Thread<Tiers>,
+}
+
+impl Machine {
+    /// A machine with nothing loaded.
+    ///
+    /// # Errors
+    /// If its memory cannot be had.
+    pub fn new(config: Config) -> Result<Machine, Box<Diagnostic>> {
+        let Config {
+            engine,
+            warm_up,
+            memory_size,
+            bounds_checks,
+            timeout,
+            max_steps,
+            max_output,
+            arguments,
+            file_access,
+            streams,
+        } = config;
+        let options =
+            Options { memory_size, bounds_checks, timeout, max_steps, max_output, arguments, file_access, streams };
+        let runtime = Runtime::new(options, rootstock_native::first_entry())?;
+        Ok(Machine { thread: Thread::new(runtime, Tiers::new(engine, warm_up)) })
+    }
+
+    /// See [`Caller::define`].
+    pub fn define(&mut self, name: &str, function: HostFunction) {
+        self.thread.define(name, function);
+    }
+
+    /// See [`Caller::load`].
+    pub fn load(&mut self, module: &Verified) -> Result<Loaded, Box<Diagnostic>> {
+        self.thread.load(module)
+    }
+
+    /// See [`Caller::run`].
+    pub fn run(&mut self, module: &Loaded) -> Result<i32, Stop> {
+        self.thread.run(module)
+    }
+
+    /// See [`Caller::function`].
+    pub fn function(&self, name: &str) -> Option<Function> {
+        self.thread.function(name)
+    }
+
+    /// See [`Caller::call`].
+    pub fn call(&mut self, function: Function, arguments: &[Value]) -> Result<Vec<Value>, Stop> {
+        self.thread.call(function, arguments)
+    }
+
+    /// See [`Typed::named`].
+    pub fn typed<P: Words, R: Words>(&self, name: &str) -> Result<Typed<P, R>, Box<Diagnostic>> {
+        Typed::named(self, name)
+    }
+
+    /// See [`Caller::sources`].
+    pub fn sources(&self) -> Sources {
+        self.thread.sources()
+    }
+}
+
+impl Caller for Machine {
+    #[inline]
+    fn runtime(&self) -> &Runtime {
+        self.thread.runtime()
+    }
+
+    #[inline]
+    fn words(&mut self) -> &mut [u64] {
+        self.thread.words()
+    }
+
+    fn invoke(&mut self, function: Function) -> Result<(), Stop> {
+        self.thread.invoke(function)
+    }
+
+    fn write(&mut self, stream: i32, bytes: &[u8]) -> Result<(), Stop> {
+        self.thread.write(stream, bytes)
+    }
+
+    fn backtrace(&self) -> Backtrace {
+        self.thread.backtrace()
+    }
+}

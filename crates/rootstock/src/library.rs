@@ -1,0 +1,27 @@
+//! The loaded program and its profile, as the optimizer sees them.
+
+use rootstock_interpreter::Interpreter;
+use rootstock_machine::{Body, FunctionId};
+use rootstock_runtime::Program;
+
+pub(crate) struct Library<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) interpreter: &'a Interpreter,
+    /// Whether shared instances are to stay shared, because the code being compiled may be cold.
+    pub(crate) keeps_sharing: bool,
+}
+
+impl rootstock_optimizer::Library for Library<'_> {
+    fn inline_size(&self, function: FunctionId) -> Option<usize> {
+        let stays_shared = self.keeps_sharing && self.program.origin(function) != function;
+        (!stays_shared).then(|| self.program.size(function))
+    }
+
+    fn body(&self, function: FunctionId) -> Body {
+        self.program.body(function)
+    }
+
+    fn profile(&self, function: FunctionId) -> Option<Vec<u32>> {
+        self.interpreter.profile(self.program, function)
+    }
+}

@@ -1,0 +1,196 @@
+//! The two engines as one: code starts in the interpreter, and moves to native code when it is hot.
+//!
+//! Calls go one way. Native code never calls the interpreter, so a coroutine is interpreter frames
+//! below at most one native stack.
+
+use std::mem::offset_of;
+use std::sync::{Mutex, PoisonError};
+
+use rootstock_interpreter::{self as interpreter, Interpreter, Profiling};
+use rootstock_machine::{Body, Builder, FunctionId, Kind, Op, operands};
+use rootstock_native::{self as native, Jit, Role};
+use rootstock_runtime::{Cause, Context, Request, Row, Runtime, Service};
+use rootstock_source::Span;
+use rustc_hash::FxHashMap;
+
+use crate::Engine;
+use crate::library::Library;
+
+/// Compiling an instruction takes about as long as interpreting it this many times.
+const RUNS_PER_INSTRUCTION: usize = 1500;
+
+/// What any compiling costs besides, and what each instruction of the function around a loop adds,
+/// in interpreted instructions.
+const START_COST: usize = 150_000;
+const SURROUNDING_COST: usize = 150;
+
+/// Code is compiled once the interpreter has spent on it about what compiling will take. Whenever
+/// the program then ends, it has taken at most twice the time of the better choice.
+fn threshold(size: usize, function_size: usize) -> u32 {
+    let overhead = (START_COST + SURROUNDING_COST * function_size) / size.max(1);
+    u32::try_from(RUNS_PER_INSTRUCTION + overhead).unwrap_or(u32::MAX - 1)
+}
+
+/// How many calls of shared native code make an instance hot.
+const SPECIALIZE_AFTER: u32 = 5000;
+
+/// A piece of native code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Unit {
+    Function(FunctionId),
+    Loop(FunctionId, usize),
+    /// The code that the cold instances of this template share.
+    Shared(FunctionId),
+}
+
+pub(crate) struct Tiers {
+    engine: Engine,
+    warm_up: Option<u32>,
+    interpreter: Interpreter,
+    jit: Jit,
+    entries: Mutex<FxHashMap<Unit, u64>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Stack {
+    interpreted: interpreter::Stack,
+    native: native::Stack,
+    /// The function to call first, until it has been.
+    starting: Option<FunctionId>,
+    /// Whether the native stack runs a loop of the innermost interpreted frame.
+    is_in_loop: bool,
+}
+
+impl Tiers {
+    pub(crate) fn new(engine: Engine, warm_up: Option<u32>) -> Tiers {
+        let profiling = Profiling { threshold, fixed_threshold: warm_up, first_entry: native::first_entry() };
+        let interpreter = Interpreter::new((engine == Engine::Auto).then_some(profiling));
+        Tiers { engine, warm_up, interpreter, jit: Jit::default(), entries: Mutex::default() }
+    }
+
+    /// The entry of a unit, which is compiled unless it has been.
+    fn entry(&self, runtime: &Runtime, unit: Unit) -> Result<u64, Cause> {
+        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&entry) = entries.get(&unit) {
+            return Ok(entry);
+        }
+        let program = runtime.program();
+        let is_known_hot = match unit {
+            Unit::Function(function) => self.engine == Engine::Auto || program.origin(function) != function,
+            Unit::Loop(..) => true,
+            Unit::Shared(_) => false,
+        };
+        let library = Library { program, interpreter: &self.interpreter, keeps_sharing: !is_known_hot };
+        let (function, body, role) = match unit {
+            Unit::Function(function) => (function, rootstock_optimizer::function(&library, function), Role::Whole),
+            Unit::Loop(function, head) => {
+                (function, rootstock_optimizer::hot_loop(&library, function, head), Role::Part)
+            }
+            Unit::Shared(template) => {
+                (template, self.count_heat(rootstock_optimizer::function(&library, template)), Role::Part)
+            }
+        };
+        let entry = self.jit.install(runtime, function, &body, role)?;
+        if role == Role::Whole {
+            program.set_entry(function, entry);
+        }
+        entries.insert(unit, entry);
+        Ok(entry)
+    }
+
+    /// Makes shared code count its calls for each instance, and ask for one that is hot.
+    fn count_heat(&self, mut body: Body) -> Body {
+        let shared = std::mem::take(&mut body.instructions);
+        let mut code = Builder::extending(body);
+        let (row, cold) =
+            (code.compute(Op::ContextGet, Kind::I64, &operands![offset_of!(Context, callee) as i32]), code.label());
+        let heat = code.compute(Op::HostGet, Kind::I64, &operands![row, Row::HEAT_WORD]);
+        let raised = code.compute(Op::Add, Kind::I64, &operands![heat, 1_i64]);
+        code.emit(Op::HostPut, &[], &operands![row, Row::HEAT_WORD, raised]);
+        code.emit(Op::JumpLt, &[], &operands![heat, i64::from(self.warm_up.unwrap_or(SPECIALIZE_AFTER)), cold]);
+        code.emit(Op::Unlikely, &[], &[]);
+        code.emit(Op::Service, &[], &operands![native::SPECIALIZE.0 as i32]);
+        code.place(cold);
+        let mut body = code.finish();
+        body.instructions.extend(shared);
+        body
+    }
+
+    /// Gives an entry to a function that native code has called for the first time.
+    fn compile_callee(&self, runtime: &Runtime, function: FunctionId) -> Result<(), Cause> {
+        let origin = runtime.program().origin(function);
+        let entry =
+            self.entry(runtime, if origin == function { Unit::Function(function) } else { Unit::Shared(origin) })?;
+        runtime.program().set_entry(function, entry);
+        Ok(())
+    }
+
+    /// Interprets until there is a request, or until the native stack has something to run.
+    #[inline(never)]
+    fn interpret(&self, runtime: &Runtime, stack: &mut Stack, context: &mut Context) -> Result<Option<Request>, Cause> {
+        match self.interpreter.run(runtime, &mut stack.interpreted, context) {
+            interpreter::Pause::Request(request) => return Ok(Some(request)),
+            interpreter::Pause::Overflow => return Err(Cause::StackOverflow),
+            interpreter::Pause::HotFunction(function) => {
+                stack.interpreted.hand_over_call(context);
+                if !stack.native.begin_function(context, function, false) {
+                    stack.native.begin(self.entry(runtime, Unit::Function(function))?);
+                }
+            }
+            interpreter::Pause::HotLoop(function, head) => {
+                stack.native.begin(self.entry(runtime, Unit::Loop(function, head))?);
+                context.transfer[0] = stack.interpreted.registers_address();
+                stack.is_in_loop = true;
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl rootstock_runtime::Engine for Tiers {
+    type Stack = Stack;
+
+    #[inline]
+    fn begin(&self, stack: &mut Stack, function: FunctionId) {
+        stack.interpreted.clear();
+        stack.native.clear();
+        (stack.starting, stack.is_in_loop) = (Some(function), false);
+    }
+
+    #[inline(always)]
+    fn run(&self, runtime: &Runtime, stack: &mut Stack, context: &mut Context) -> Result<Request, Cause> {
+        if let Some(function) = stack.starting.take()
+            && !stack.native.begin_function(context, function, self.engine == Engine::Native)
+        {
+            stack.interpreted.begin(function);
+        }
+        loop {
+            if stack.native.is_empty()
+                && let Some(request) = self.interpret(runtime, stack, context)?
+            {
+                return Ok(request);
+            }
+            match stack.native.run(context) {
+                native::Pause::Request(request)
+                    if request != Service::Returned.into() || stack.interpreted.is_empty() =>
+                {
+                    return Ok(request);
+                }
+                native::Pause::Request(_) => {
+                    if std::mem::take(&mut stack.is_in_loop) {
+                        stack.interpreted.continue_at(context.transfer[0] as u32 as usize);
+                    }
+                }
+                native::Pause::Overflow => return Err(Cause::StackOverflow),
+                native::Pause::Compile(function) => self.compile_callee(runtime, function)?,
+                native::Pause::Specialize(function) => drop(self.entry(runtime, Unit::Function(function))?),
+            }
+        }
+    }
+
+    fn frames(&self, stack: &Stack, visit: &mut dyn FnMut(FunctionId, Span)) {
+        self.jit.frames(&stack.native, visit);
+        // A frame whose loop runs as native code stands at no place, so it is not shown twice.
+        stack.interpreted.frames(visit);
+    }
+}
