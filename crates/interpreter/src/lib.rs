@@ -63,6 +63,16 @@ impl Interpreter {
         Arc::as_ptr(routines.entry(origin).or_insert_with(decode))
     }
 
+    /// The host memory that the decoded functions take.
+    pub fn footprint(&self) -> usize {
+        let of = |routine: &Arc<Routine>| {
+            let Routine { steps, spans, counts, block_starts, .. } = &**routine;
+            let profile = size_of_val(&**counts) + size_of_val(&**block_starts);
+            size_of::<Routine>() + size_of_val(&**steps) + size_of_val(&**spans) + profile
+        };
+        self.routines.lock().unwrap_or_else(PoisonError::into_inner).values().map(of).sum()
+    }
+
     /// How often each block of a function's body has run here, if it has been counted.
     pub fn profile(&self, program: &Program, function: FunctionId) -> Option<Vec<u32>> {
         let routines = self.routines.lock().unwrap_or_else(PoisonError::into_inner);

@@ -129,6 +129,29 @@ pub struct Function {
     pub definition: Definition,
 }
 
+impl Function {
+    /// The host memory that it takes, with its code or its values and its source map.
+    pub fn footprint(&self) -> usize {
+        let definition = match &self.definition {
+            Definition::None | Definition::Instance(_) => 0,
+            Definition::Shared { values, .. } => size_of_val(&**values),
+            Definition::Code(code) => {
+                let Code { registers, register_names, values, bytes, spans } = &**code;
+                let names: usize = register_names.iter().map(|named| size_of_val(named) + named.1.len()).sum();
+                size_of::<Code>()
+                    + registers.len()
+                    + names
+                    + size_of_val(&**values)
+                    + bytes.len()
+                    + size_of_val(&**spans)
+            }
+        };
+        let template: usize = self.template.iter().map(|open| size_of_val(open) + open.name.len()).sum();
+        let signature = self.signature.parameters.len() + self.signature.results.len();
+        size_of::<Function>() + self.symbol.name.len() + signature + template + definition
+    }
+}
+
 /// What a function does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Definition {

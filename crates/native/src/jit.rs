@@ -87,6 +87,14 @@ impl Jit {
         Ok(entry)
     }
 
+    /// The host memory that the native code takes, with its source map.
+    pub fn footprint(&self) -> usize {
+        let of = |code: &Installed| {
+            size_of_val(code) + code.length as usize + size_of_val(&*code.sites) + size_of_val(&*code.inlined)
+        };
+        self.installed.read().unwrap_or_else(PoisonError::into_inner).iter().map(of).sum()
+    }
+
     /// Tells where each activation on a stack stands, innermost first and inlined ones too.
     pub fn frames(&self, stack: &Stack, visit: &mut dyn FnMut(FunctionId, Span)) {
         let installed = self.installed.read().unwrap_or_else(PoisonError::into_inner);

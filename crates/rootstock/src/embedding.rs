@@ -17,6 +17,17 @@ pub struct Machine {
     thread: Thread<Tiers>,
 }
 
+/// The bytes of host memory that a machine's code takes, in each of its forms, with the source maps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Footprint {
+    /// The functions as they were loaded: their VALUES and CODE, and the values of shared instances.
+    pub stored: usize,
+    /// What the interpreter has decoded, and its profile.
+    pub decoded: usize,
+    /// What has been compiled.
+    pub native: usize,
+}
+
 impl Machine {
     /// A machine with nothing loaded.
     ///
@@ -69,6 +80,11 @@ impl Machine {
     /// See [`Typed::named`].
     pub fn typed<P: Words, R: Words>(&self, name: &str) -> Result<Typed<P, R>, Box<Diagnostic>> {
         Typed::named(self, name)
+    }
+
+    /// The memory that its code takes now.
+    pub fn footprint(&self) -> Footprint {
+        self.thread.engine().footprint(self.runtime())
     }
 
     /// See [`Caller::sources`].

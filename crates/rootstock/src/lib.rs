@@ -29,7 +29,7 @@ mod listing;
 mod tiering;
 
 pub use config::{Config, Engine};
-pub use embedding::Machine;
+pub use embedding::{Footprint, Machine};
 pub use listing::disassemble;
 pub use rootstock_machine as machine;
 pub use rootstock_runtime::{

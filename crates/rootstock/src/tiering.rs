@@ -13,8 +13,8 @@ use rootstock_runtime::{Cause, Context, Request, Row, Runtime, Service};
 use rootstock_source::Span;
 use rustc_hash::FxHashMap;
 
-use crate::Engine;
 use crate::library::Library;
+use crate::{Engine, Footprint};
 
 /// Compiling an instruction takes about as long as interpreting it this many times.
 const RUNS_PER_INSTRUCTION: usize = 1500;
@@ -66,6 +66,14 @@ impl Tiers {
         let profiling = Profiling { threshold, fixed_threshold: warm_up, first_entry: native::first_entry() };
         let interpreter = Interpreter::new((engine == Engine::Auto).then_some(profiling));
         Tiers { engine, warm_up, interpreter, jit: Jit::default(), entries: Mutex::default() }
+    }
+
+    pub(crate) fn footprint(&self, runtime: &Runtime) -> Footprint {
+        Footprint {
+            stored: runtime.program().footprint(),
+            decoded: self.interpreter.footprint(),
+            native: self.jit.footprint(),
+        }
     }
 
     /// The entry of a unit, which is compiled unless it has been.

@@ -160,6 +160,16 @@ impl Program {
         }
     }
 
+    /// The host memory that the functions take as they were loaded.
+    pub fn footprint(&self) -> usize {
+        let of = |(index, loaded): (usize, &LoadedFunction)| {
+            let declared = self.declaration(FunctionId(index as u32)).1;
+            let words = if let Definition::Shared { values, .. } = &declared.definition { values.len() } else { 0 };
+            declared.footprint() + size_of_val(loaded) + size_of::<Row>() + words * size_of::<u64>()
+        };
+        self.functions.iter().map(of).sum()
+    }
+
     /// Sets where native code calls a function.
     pub fn set_entry(&self, function: FunctionId, entry: u64) {
         lock(&self.tables).rows.set_entry(function, entry);
