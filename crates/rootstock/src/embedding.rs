@@ -104,6 +104,7 @@ impl Caller for Machine {
         self.thread.words()
     }
 
+    #[inline]
     fn invoke(&mut self, function: Function) -> Result<(), Stop> {
         self.thread.invoke(function)
     }

@@ -119,7 +119,8 @@ impl Translator<'_> {
 
     /// Pauses with a request whose arguments are in place.
     fn pause(&mut self, request: Request, routine: Word) {
-        let request = self.get((request.0 as i32).into());
+        // The host reads the whole word, which stalls if only half of it has just been written.
+        let request = self.get(i64::from(request.0).into());
         self.write_context(Word::Request.offset(), request);
         let convention = if matches!(routine, Word::Pause) { CallConv::Tail } else { CallConv::PreserveAll };
         let signature = self.import(ir::Signature::new(convention));

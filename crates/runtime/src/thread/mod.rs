@@ -13,7 +13,7 @@ use self::steps::Steps;
 use crate::bindings::Bindings;
 use crate::data_stack::DataStack;
 use crate::runtime::lock;
-use crate::{Backtrace, Caller, Cause, Context, Engine, Function, Runtime, Service, Stop};
+use crate::{Backtrace, Caller, Cause, Context, Engine, Function, Request, Runtime, Service, Stop};
 
 /// A stack of activations, with the state that goes with it.
 #[derive(Default)]
@@ -84,7 +84,15 @@ impl<E: Engine> Thread<E> {
     #[inline]
     fn call_from_outside(&mut self, function: FunctionId) -> Result<(), Stop> {
         self.steps.restart(&self.shared.runtime, &mut self.context);
-        let mut outcome = self.execute(function);
+        match self.execute(function) {
+            Ok(()) if !self.has_written => Ok(()),
+            outcome => self.tidy_up(outcome),
+        }
+    }
+
+    /// Ends a call from outside that has written, trapped or exited.
+    #[inline(never)]
+    fn tidy_up(&mut self, mut outcome: Result<(), Stop>) -> Result<(), Stop> {
         if outcome.is_err() {
             self.current.bindings = Bindings::default();
             self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
@@ -100,6 +108,7 @@ impl<E: Engine> Thread<E> {
     }
 
     /// A call from a host function. It runs on a new coroutine.
+    #[inline(never)]
     fn call_back(&mut self, function: FunctionId) -> Result<(), Stop> {
         if self.depth > MAX_HOST_CALL_DEPTH {
             let fault = format!("stack overflow: calls through the host pass the limit of {MAX_HOST_CALL_DEPTH} deep");
@@ -126,26 +135,30 @@ impl<E: Engine> Thread<E> {
         std::mem::replace(&mut self.current, next)
     }
 
-    /// Runs a function on the current coroutine until it returns.
-    #[inline]
+    /// Runs a function on the current coroutine until it returns. A short one makes no request, and
+    /// so stays clear of the large frame that serving them takes.
+    #[inline(always)]
     fn execute(&mut self, function: FunctionId) -> Result<(), Stop> {
         self.catch_up();
         self.shared.engine.begin(&mut self.current.stack, function);
-        self.depth += 1;
-        let outcome = self.serve_until_return();
-        self.depth -= 1;
-        outcome.map_err(|stop| self.locate(stop))
+        match self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context) {
+            Ok(request) if request == Service::Returned.into() => Ok(()),
+            first => {
+                self.depth += 1;
+                let outcome = first.map_err(Stop::from).and_then(|request| self.serve_until_return(request));
+                self.depth -= 1;
+                outcome.map_err(|stop| self.locate(stop))
+            }
+        }
     }
 
-    #[inline]
-    fn serve_until_return(&mut self) -> Result<(), Stop> {
-        loop {
-            let request = self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context)?;
-            if request.service() == Service::Returned {
-                return Ok(());
-            }
+    #[inline(never)]
+    fn serve_until_return(&mut self, mut request: Request) -> Result<(), Stop> {
+        while request.service() != Service::Returned {
             self.serve(request)?;
+            request = self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context)?;
         }
+        Ok(())
     }
 
     /// Gives a trap its backtrace, unless it has come through a host function with one.
