@@ -59,6 +59,16 @@ impl Instruction {
         &mut self.operands[self.result_count.into()..]
     }
 
+    /// Its results after those that the table lists one by one.
+    pub fn more_results(&self) -> &[Operand] {
+        &self.operands[self.op.info().results.len()..self.result_count.into()]
+    }
+
+    /// Its inputs after those that the table lists one by one.
+    pub fn more_inputs(&self) -> &[Operand] {
+        &self.inputs()[self.op.info().inputs.len()..]
+    }
+
     /// The registers that it reads.
     #[inline]
     pub fn reads(&self) -> impl Iterator<Item = Register> {

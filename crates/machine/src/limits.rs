@@ -37,3 +37,18 @@ pub const MAX_INSTANCE_BYTES: usize = 256 << 20;
 
 /// The strictest alignment that data can ask for.
 pub const MAX_ALIGNMENT: u32 = 4096;
+
+/// Values that pass at once through an exit, into or out of a coroutine, or out of a thread.
+pub const MAX_PASSED_VALUES: usize = 5;
+
+/// Calls with a mark or a clean-up, and running coroutines, one inside another on a thread.
+pub const MAX_NESTED_STACKS: usize = 250_000;
+
+/// Threads that run at once.
+pub const MAX_THREADS: usize = 1000;
+
+/// Bytes of an object, less its elements, and likewise of one element.
+pub const MAX_OBJECT_BYTES: u32 = 16 << 20;
+
+/// Descriptors that one descriptor extends.
+pub const MAX_ANCESTORS: usize = 1000;

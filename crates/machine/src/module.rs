@@ -212,13 +212,56 @@ pub struct Data {
     pub bytes: Vec<u8>,
     /// Addresses and code values, each written over the four bytes at an offset when loading.
     pub relocations: Vec<(u32, Value)>,
+    /// The offsets at which it holds references, which are roots for the collector.
+    pub references: Vec<u32>,
+    /// If it is a descriptor, the layout of its objects.
+    pub layout: Option<Box<Layout>>,
+}
+
+/// A size, and where the references are.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shape {
+    /// The size in bytes.
+    pub size: u32,
+    /// The offset of each reference: a multiple of 4.
+    pub references: Vec<u32>,
+}
+
+/// What the collector knows of the objects of one descriptor.
+///
+/// ```text
+/// object: | descriptor | fields…                  |
+/// array:  | descriptor | length | fields…         | element 0 | element 1 | …
+///         0            4        8                 fixed.size
+/// ```
+///
+/// An object is aligned to 8 bytes, and starts with the address of its descriptor. What the
+/// descriptor holds, such as a name and the bindings of virtuals, is up to the front end.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// The object from its first byte on, less any elements.
+    pub fixed: Shape,
+    /// If it is an array, each element.
+    pub element: Option<Shape>,
+    /// The descriptor that this one extends, for `IS_A`.
+    pub parent: Option<DataId>,
+}
+
+impl Layout {
+    /// The offset of an array's length.
+    pub const LENGTH_OFFSET: u32 = 4;
+
+    /// The offset of the first field.
+    pub fn header_bytes(&self) -> u32 {
+        if self.element.is_some() { 8 } else { 4 }
+    }
 }
 
 impl Data {
     /// Data that holds just `bytes`.
     pub fn new(symbol: Symbol, alignment: u32, bytes: Vec<u8>) -> Data {
         let size = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
-        Data { symbol, size, alignment, bytes, relocations: Vec::new() }
+        Data { symbol, size, alignment, bytes, relocations: Vec::new(), references: Vec::new(), layout: None }
     }
 }
 

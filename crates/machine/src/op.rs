@@ -31,6 +31,8 @@ pub enum Slot {
     Callee,
     /// A constant `i32`.
     Constant,
+    /// The address of static data.
+    Data,
     /// A `rel_addr`.
     Target,
     /// A message.
@@ -57,7 +59,7 @@ impl Slot {
             Slot::Integer | Slot::EitherInteger => kind.is_integer(),
             Slot::Number => kind != Kind::Ref,
             Slot::Any | Slot::Word => true,
-            Slot::I32 | Slot::Callee | Slot::Constant => kind == Kind::I32,
+            Slot::I32 | Slot::Callee | Slot::Constant | Slot::Data => kind == Kind::I32,
             Slot::I64 => kind == Kind::I64,
             Slot::F64 => kind == Kind::F64,
             Slot::Ref => kind == Kind::Ref,
@@ -79,6 +81,7 @@ impl Slot {
             Slot::Base => "an address or a reference",
             Slot::Callee => "code",
             Slot::Constant => "a constant i32",
+            Slot::Data => "static data",
             Slot::Target => "a rel_addr",
             Slot::Text => "a text",
             Slot::Variable => "a thread variable",
@@ -107,6 +110,14 @@ pub enum Group {
     Control,
     /// Calls and returns.
     Call,
+    /// Objects and references.
+    Object,
+    /// Non-local exits.
+    Exit,
+    /// Coroutines and preemption.
+    Coroutine,
+    /// Threads and atomics.
+    Thread,
     /// Made by the machine for its engines, and refused in a module.
     Internal,
     /// Forms of RASM that the assembler expands to the others, and refused in a module.
@@ -189,6 +200,16 @@ impl Op {
     #[inline]
     pub fn is_stored(self) -> bool {
         !matches!(self.info().group, Group::Internal | Group::Listing)
+    }
+
+    /// Those of a callee's parameters that a call with `count` listed arguments must give. None if
+    /// the callee should take a mark, and does not.
+    pub fn listed_parameters(self, parameters: &[Kind], count: usize) -> Option<&[Kind]> {
+        match self {
+            Op::CallMarked | Op::CallTry => parameters.strip_prefix(&[Kind::I64]),
+            Op::Coroutine => Some(parameters.get(..count).unwrap_or(parameters)),
+            _ => Some(parameters),
+        }
     }
 
     /// The comparison that a compare-and-branch makes.

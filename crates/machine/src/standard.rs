@@ -84,6 +84,30 @@ standard! {
         "Puts up to `capacity` bytes of an argument, counted from 0, at `address`, and gives its whole length."
     Exit "exit" (status: I32) -> ()
         "Ends the run."
+    TrapMessage "trap_message" (address: I32, capacity: I32) -> (I32)
+        "Puts up to `capacity` bytes of the message of the trap that this thread caught last at `address`, and gives its whole length."
+    Collect "collect" () -> ()
+        "Collects all garbage now."
+    Sleep "sleep" (microseconds: I64) -> ()
+        "Lets other threads run, and waits at least that long."
+    Clock "clock" () -> (I64)
+        "Microseconds since the machine was made. With a seed, time passes only when all threads wait."
+    ThreadNumber "thread_number" () -> (I32)
+        "This thread's number. The first is 1."
+    Processors "processors" () -> (I32)
+        "How many threads can run at once: 4 with a seed, so that a run is the same everywhere."
+    Lock "lock" (mutex: I32) -> ()
+        "Waits for a mutex and takes it. A mutex is the address of an aligned i32 that starts as 0, outside the heap."
+    Unlock "unlock" (mutex: I32) -> ()
+        "Gives back a mutex that this thread holds."
+    Channel "channel" (capacity: I32) -> (I32)
+        "A new channel: a queue of up to `capacity` numbers, at least 1."
+    Send "send" (channel: I32, number: I64) -> ()
+        "Waits for room in a channel, and adds a number. Traps if it is closed."
+    Receive "receive" (channel: I32) -> (I64, I32)
+        "Waits for a channel's oldest number, and gives it and 1; or 0 and 0 once it is closed and empty."
+    Close "close" (channel: I32) -> ()
+        "Closes a channel. It is freed when it is empty."
 }
 
 impl Standard {

@@ -163,6 +163,43 @@ instructions! {
         Bind       "BIND"        ()       <- (Dynamic Word)        Stateful Next  "Overrides `a` with `b` for all that the call runs which follows. Only other `BIND`s may stand between."
         Return     "RET"         ()       <- (..Word)              Stateful Leave "Returns its operands."
     }
+    Object {
+        New      "NEW"       (Ref) <- (I32)          Stateful Next "A new object on the heap, with the descriptor `a` and otherwise zero."
+        NewArray "NEW_ARRAY" (Ref) <- (I32 I32)      Stateful Next "A new array on the heap, with the descriptor `a` and `b` elements that are zero."
+        NewLocal "NEW_LOCAL" (Ref) <- (Data)         Stateful Next "`NEW`, on the data stack. The object lasts as long as the activation, and each run of the instruction clears the same one."
+        LoadRef  "LOAD_REF"  (Ref) <- (Base I32)     Stateful Next "Reads the reference at `a + b`."
+        StoreRef "STORE_REF" ()    <- (Base I32 Ref) Stateful Next "Writes the reference `c` at `a + b`, and tells the collector."
+        IsA      "IS_A"      (I32) <- (Ref Data)     Stateful Next "1 if `a` is an object whose descriptor is `b` or extends it, else 0."
+        AsRef    "AS_REF"    (Ref) <- (Data)         Stateful Next "The static data `a`, as a reference."
+        Address  "ADDRESS"   (I32) <- (Ref)          Stateful Next "Where `a` is, until the next allocation, backward jump, wait or call of guest code."
+    }
+    Exit {
+        CallMarked "CALL_MARKED" (I32 ..Word) <- (Callee ..Word)        Stateful Next  "Calls `a` with a new mark, an i64, before the other operands. The first result is 0 if it returns, and 1 if an `EXIT` to the mark gives the results."
+        CallTry    "CALL_TRY"    (I32 ..Word) <- (Callee ..Word)        Stateful Next  "`CALL_MARKED`, which also catches a trap: then the first result is 2, and the others are zero."
+        CallEnsure "CALL_ENSURE" (..Word)     <- (Callee Callee ..Word) Stateful Next  "Calls `a` with the other operands, and then `b` with the same, even if an exit or a trap ends `a`."
+        Exit       "EXIT"        ()           <- (I64 ..Word)           Stateful Leave "Ends the call that has the mark `a`, with the other operands as its results."
+    }
+    Coroutine {
+        Coroutine         "COROUTINE"          (Ref)        <- (Callee ..Word)  Stateful Next "A new coroutine that will call `a` with the other operands, and after them those of its first `RESUME`."
+        Resume            "RESUME"             (I32 ..Word) <- (Ref ..Word)     Stateful Next "Runs the coroutine `a`, passing it the other operands. The first result is 0 if it returns and 1 if it suspends; the others are what it gives."
+        ResumeFor         "RESUME_FOR"         (I32 ..Word) <- (Ref I64 ..Word) Stateful Next "`RESUME`, for at most `b` steps. If they run out, the first result is 2, the others are zero, and the next resumption's operands are dropped."
+        Suspend           "SUSPEND"            (..Word)     <- (Ref ..Word)     Stateful Next "Suspends the running coroutine `a`, or the innermost if it is nil, with all that it has resumed. Gives it the other operands to pass on. The results are those of the next `RESUME`."
+        Current           "CURRENT"            (Ref)        <- ()               Stateful Next "The innermost running coroutine, or nil."
+        Status            "STATUS"             (I32)        <- (Ref)            Stateful Next "0 if the coroutine `a` has finished, 1 if it can be resumed, and 2 if it is running."
+        DisablePreemption "DISABLE_PREEMPTION" ()           <- ()               Stateful Next "Starts a region in which no budget of steps runs down. Regions nest, and stay with their coroutine."
+        EnablePreemption  "ENABLE_PREEMPTION"  ()           <- ()               Stateful Next "Ends such a region."
+    }
+    Thread {
+        Spawn       "SPAWN"        (I32)     <- (Callee ..Word)            Stateful Next "Calls `a` with the other operands on a new thread, and gives its number."
+        Join        "JOIN"         (..Word)  <- (I32)                      Stateful Next "Waits for thread `a` to end, and gives its results. A thread is joined at most once."
+        AtomicLoad  "ATOMIC_LOAD"  (Integer) <- (Base I32)                 Stateful Next "`LOAD`, in one order with all atomic instructions. Each traps unless its address is a multiple of its width."
+        AtomicStore "ATOMIC_STORE" ()        <- (Base I32 Integer)         Stateful Next "`STORE`, atomically."
+        AtomicSwap  "ATOMIC_SWAP"  (Integer) <- (Base I32 Integer)         Stateful Next "Writes `c` at `a + b`, and gives what was there."
+        AtomicAdd   "ATOMIC_ADD"   (Integer) <- (Base I32 Integer)         Stateful Next "Adds `c` to the number at `a + b`, and gives what was there."
+        AtomicCas   "ATOMIC_CAS"   (Integer) <- (Base I32 Integer Integer) Stateful Next "Writes `d` at `a + b` if `c` is there, and gives what was there."
+        Wait        "WAIT"         ()        <- (Base I32 I32)             Stateful Next "If the i32 at `a + b` is `c`, waits for a `NOTIFY` of that place."
+        Notify      "NOTIFY"       (I32)     <- (Base I32 I32)             Stateful Next "Wakes the `c` threads that have waited longest at `a + b`, all if it is negative, and gives their number."
+    }
     Internal {
         Label      "LABEL"       ()       <- (Target)            Pure     Next "Marks the place `a`. It takes no byte of CODE."
         Tick       "TICK"        ()       <- ()                  Stateful Next "Counts a step."
@@ -171,6 +208,8 @@ instructions! {
         HostGet    "HOST_GET"    (Any)    <- (I64 Constant)      Stateful Next "Reads word `b` of the host's array at `a`."
         HostPut    "HOST_PUT"    ()       <- (I64 Constant Any)  Stateful Next "Writes `c` to word `b` of the host's array at `a`."
         Service    "SERVICE"     (..Word) <- (Constant ..Word)   Stateful Next "Asks the runtime for service `a`."
+        MarkCard   "MARK_CARD"   ()       <- (Base I32)          Stateful Next "Notes that the reference at `a + b` has been written."
+        Release    "RELEASE"     ()       <- ()                  Stateful Next "Lets no store after it be seen before one that precedes it."
         Unlikely   "UNLIKELY"    ()       <- ()                  Stateful Next "Marks its block as seldom run."
     }
     Listing {

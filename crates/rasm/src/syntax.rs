@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use rootstock_machine::{Kind, Linkage, Op, Sharing, Signature, Value, ValueType};
+use rootstock_machine::{Kind, Layout, Linkage, Op, Sharing, Signature, Value, ValueType};
 use rootstock_source::Span;
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub enum Form<'a> {
     Function(Function<'a>),
     Instance(Instance<'a>),
     Block(Vec<Entry<'a>>),
-    Data { alignment: u32, contents: Vec<Datum<'a>> },
+    Data(Box<Data<'a>>),
     Overridable { holds: Type<'a>, default: Option<Expression<'a>> },
     ThreadVariable(Kind),
 }
@@ -128,6 +128,16 @@ pub struct Instance<'a> {
     pub template: Name<'a>,
     pub block: Expression<'a>,
     pub sharing: Sharing,
+}
+
+#[derive(Default)]
+pub struct Data<'a> {
+    pub alignment: u32,
+    pub roots: Vec<u32>,
+    /// The layout of a descriptor, less its parent.
+    pub layout: Option<Layout>,
+    pub parent: Option<Expression<'a>>,
+    pub contents: Vec<Datum<'a>>,
 }
 
 pub enum Datum<'a> {

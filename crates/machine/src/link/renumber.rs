@@ -112,6 +112,11 @@ fn change_references(module: &mut Module, change: impl Fn(Value) -> Value) {
         }
     }
     module.data.iter_mut().flat_map(|data| &mut data.relocations).for_each(|(_, value)| in_place(value));
+    for parent in module.data.iter_mut().filter_map(|data| data.layout.as_mut()?.parent.as_mut()) {
+        if let Value::Data(new) = change(Value::Data(*parent)) {
+            *parent = new;
+        }
+    }
     module.dynamics.iter_mut().flat_map(|dynamic| &mut dynamic.default).for_each(in_place);
     module.blocks.iter_mut().flat_map(|block| &mut block.values).for_each(|(_, value, _)| in_place(value));
     module.entry.iter_mut().for_each(function);

@@ -5,7 +5,7 @@ use super::Unreadable;
 use super::wire::{Reader, Stored, Writer};
 use crate::{
     Block, BlockId, Code, Data, DataId, Definition, Dynamic, DynamicId, Function, FunctionId, Instance, Kind, Label,
-    Linkage, Register, Sharing, Signature, Symbol, TemplateValue, TextId, Value, ValueType, VariableId,
+    Layout, Linkage, Register, Shape, Sharing, Signature, Symbol, TemplateValue, TextId, Value, ValueType, VariableId,
 };
 
 macro_rules! records {
@@ -58,7 +58,9 @@ records! {
     TemplateValue { name, requires, span }
     Code { registers, register_names, values, bytes, spans }
     Instance { template, block, sharing }
-    Data { symbol, size, alignment, bytes, relocations }
+    Data { symbol, size, alignment, bytes, relocations, references, layout }
+    Layout { fixed, element, parent }
+    Shape { size, references }
     Dynamic { symbol, holds, default }
     Block { symbol, values }
 

@@ -3,8 +3,8 @@
 use rootstock_source::Diagnostic;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::limits::{MAX_ALIGNMENT, MAX_PARAMETERS};
-use crate::{Block, Data, Definition, Dynamic, Function, Kind, Linkage, Module, Symbol, Value, ValueType};
+use crate::limits::{MAX_ALIGNMENT, MAX_ANCESTORS, MAX_OBJECT_BYTES, MAX_PARAMETERS};
+use crate::{Block, Data, Definition, Dynamic, Function, Kind, Layout, Linkage, Module, Symbol, Value, ValueType};
 
 type Checked = Result<(), String>;
 
@@ -78,11 +78,45 @@ fn data(module: &Module, data: &Data) -> Checked {
     let mut offsets: Vec<u32> = data.relocations.iter().map(|&(offset, _)| offset).collect();
     offsets.sort_unstable();
     require(offsets.windows(2).all(|pair| pair[1] - pair[0] >= 4), "holds two addresses that overlap")?;
+    references(&data.references, 0, data.size)?;
+    require(data.references.is_empty() || data.alignment >= 4, "holds references, so it needs an alignment of 4")?;
+    data.layout.as_deref().map_or(Ok(()), |own| layout(module, data, own))?;
     data.relocations.iter().try_for_each(|&(offset, value)| {
         require(u64::from(offset) + 4 <= data.size.into(), "has more contents than its size")?;
         let relocatable = matches!(value, Value::Code(_) | Value::Data(_)) && module.type_of(value).is_some();
         require(relocatable, "refers to what is neither data nor a function that can be called")
     })
+}
+
+fn references(offsets: &[u32], first: u32, size: u32) -> Checked {
+    let ascending = offsets.is_sorted_by(|a, b| a < b);
+    let inside = offsets.iter().all(|&at| at % 4 == 0 && at >= first && u64::from(at) + 4 <= size.into());
+    require(ascending && inside, "needs its references at rising multiples of 4, among its fields")
+}
+
+fn layout(module: &Module, descriptor: &Data, layout: &Layout) -> Checked {
+    require(descriptor.symbol.linkage != Linkage::Import, "is both imported and defined")?;
+    let Layout { fixed, element, .. } = layout;
+    if fixed.size.max(element.as_ref().map_or(0, |element| element.size)) > MAX_OBJECT_BYTES {
+        return Err(format!("describes objects that pass the limit of {} MiB", MAX_OBJECT_BYTES >> 20));
+    }
+    require(fixed.size >= layout.header_bytes(), "describes objects that are smaller than their header")?;
+    references(&fixed.references, layout.header_bytes(), fixed.size)?;
+    if let Some(element) = element {
+        references(&element.references, 0, element.size)?;
+        let aligned = element.references.is_empty() || (fixed.size | element.size) % 4 == 0;
+        require(aligned, "describes elements with references, which must start at multiples of 4")?;
+    }
+    let mut parent = layout.parent;
+    for _ in 0..=MAX_ANCESTORS {
+        parent = match parent.map(|id| module.data.get(id.index())) {
+            Some(Some(Data { layout: Some(layout), .. })) => layout.parent,
+            Some(Some(data)) if data.symbol.linkage == Linkage::Import => None,
+            Some(_) => return Err("extends what is no descriptor".into()),
+            None => return Ok(()),
+        };
+    }
+    Err(format!("extends itself, or passes the limit of {MAX_ANCESTORS} ancestors"))
 }
 
 fn dynamic(module: &Module, dynamic: &Dynamic) -> Checked {

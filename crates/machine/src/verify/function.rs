@@ -3,8 +3,10 @@
 use rootstock_source::{Diagnostic, Span};
 
 use crate::analysis::{FlowGraph, Liveness};
-use crate::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS, MAX_TRAP_OPERANDS};
-use crate::{Body, Code, Function, Instruction, Kind, Module, Op, Operand, Signature, Slot, Value, ValueType};
+use crate::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS, MAX_PASSED_VALUES, MAX_TRAP_OPERANDS};
+use crate::{
+    Body, Code, Data, Function, Instruction, Kind, Linkage, Module, Op, Operand, Signature, Slot, Value, ValueType,
+};
 
 type Checked = Result<(), String>;
 
@@ -87,7 +89,8 @@ impl<'a> Checker<'a> {
             (Slot::Block, Some(Value::OwnBlock)) => true,
             (Slot::Block, _) => self.declared_type(operand) == Some(&ValueType::Block),
             (Slot::Callee, Some(_)) => self.signature(operand).is_some(),
-            (Slot::Constant, _) => false,
+            (Slot::Data, Some(Value::Data(id))) => id.index() < module.data.len(),
+            (Slot::Constant | Slot::Data, _) => false,
             _ => self.kind(operand).is_some_and(|kind| slot.admits(kind)),
         }
     }
@@ -134,7 +137,12 @@ impl<'a> Checker<'a> {
     fn agreement(&mut self, position: usize, instruction: &Instruction) -> Checked {
         let inputs = instruction.inputs();
         match (instruction.op, inputs.first().and_then(|first| first.value())) {
-            (Op::Call | Op::TailCall | Op::CallShared, _) => self.call(instruction),
+            (op, _) if op.info().inputs.first() == Some(&Slot::Callee) => self.call(instruction),
+            (Op::Exit | Op::Resume | Op::ResumeFor | Op::Suspend | Op::Join, _) => {
+                passable(instruction.more_inputs().len().max(instruction.more_results().len()))
+            }
+            (Op::New | Op::NewArray | Op::NewLocal, _) => self.descriptor(instruction.op, inputs[0]),
+            (Op::IsA, _) => self.descriptor(Op::IsA, inputs[1]),
             (Op::Return, _) => self.same_kinds("the function returns", &self.function.signature.results, inputs),
             (Op::Trap, _) if inputs.len() > 1 + MAX_TRAP_OPERANDS => {
                 Err(format!("`TRAP` passes the limit of {MAX_TRAP_OPERANDS} operands"))
@@ -170,27 +178,63 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Checks a descriptor that this module defines. The runtime checks any other.
+    fn descriptor(&self, op: Op, operand: Operand) -> Checked {
+        let Some(Value::Data(id)) = operand.value() else { return Ok(()) };
+        let Data { symbol, layout, .. } = &self.module.data[id.index()];
+        let fault = match (op, layout.as_ref().map(|layout| layout.element.is_some())) {
+            (_, None) if symbol.linkage != Linkage::Import => "is no descriptor",
+            (Op::New | Op::NewLocal, Some(true)) => "describes arrays, which `NEW_ARRAY` makes",
+            (Op::NewArray, Some(false)) => "does not describe arrays",
+            _ => return Ok(()),
+        };
+        Err(format!("`{}` {fault}", symbol.name))
+    }
+
     fn call(&self, call: &Instruction) -> Checked {
-        let callee = call.inputs()[0];
-        let arguments = &call.inputs()[call.op.info().inputs.len()..];
+        let (op, arguments) = (call.op, call.more_inputs());
         if arguments.len().max(call.result_count.into()) > MAX_PARAMETERS {
             return Err(format!("this call passes the limit of {MAX_PARAMETERS} arguments or results"));
         }
-        match (call.op, callee.function().map(|id| &self.module.functions[id.index()])) {
-            (Op::CallShared, None) => return Err("`CALL_SHARED` must name its template".into()),
-            (Op::Call | Op::TailCall, Some(Function { symbol, template, .. })) if !template.is_empty() => {
-                return Err(format!("template value `{}` of `{}` is never given", template[0].name, symbol.name));
-            }
-            _ => {}
+        let callee = call.inputs()[0];
+        if op == Op::CallShared && callee.function().is_none() {
+            return Err("`CALL_SHARED` must name its template".into());
         }
-        let Some(signature) = self.signature(callee) else { return Ok(()) };
-        self.same_kinds("the callee takes", &signature.parameters, arguments)?;
-        if call.op != Op::TailCall {
-            self.same_kinds("the callee returns", &signature.results, &call.operands[..call.result_count.into()])
-        } else if signature.results == self.function.signature.results {
-            Ok(())
-        } else {
-            Err("the callee of a tail call must return the same kinds as its caller".into())
+        let callees = call.inputs().iter().zip(op.info().inputs).filter(|(_, slot)| **slot == Slot::Callee);
+        for id in callees.filter_map(|(callee, _)| callee.function()).filter(|_| op != Op::CallShared) {
+            if let Function { symbol, template, .. } = &self.module.functions[id.index()]
+                && let Some(open) = template.first()
+            {
+                return Err(format!("template value `{}` of `{}` is never given", open.name, symbol.name));
+            }
+        }
+        if matches!(op, Op::CallMarked | Op::CallTry | Op::CallEnsure) {
+            passable(call.more_results().len())?;
+        }
+        if let (Op::CallEnsure, Some(clean_up)) = (op, call.inputs().get(1).and_then(|&second| self.signature(second)))
+        {
+            self.same_kinds("the clean-up takes", &clean_up.parameters, arguments)?;
+            self.same_kinds("the clean-up returns", &clean_up.results, &[])?;
+        }
+        match self.signature(callee) {
+            Some(signature) => self.callee(call, signature),
+            None if matches!(op, Op::Coroutine | Op::Spawn) => {
+                Err(format!("`{}` must name its function", op.info().mnemonic))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn callee(&self, call: &Instruction, callee: &Signature) -> Checked {
+        let arguments = call.more_inputs();
+        let parameters = call.op.listed_parameters(&callee.parameters, arguments.len());
+        let parameters = parameters.ok_or("the callee must take a mark, an i64, as its first parameter")?;
+        self.same_kinds("the callee takes", parameters, arguments)?;
+        match call.op {
+            Op::TailCall if callee.results == self.function.signature.results => Ok(()),
+            Op::TailCall => Err("the callee of a tail call must return the same kinds as its caller".into()),
+            Op::Coroutine | Op::Spawn => passable(callee.results.len().max(callee.parameters.len() - arguments.len())),
+            _ => self.same_kinds("the callee returns", &callee.results, call.more_results()),
         }
     }
 
@@ -202,5 +246,13 @@ impl<'a> Checker<'a> {
         let list =
             |kinds: &mut dyn Iterator<Item = Kind>| kinds.map(|kind| kind.to_string()).collect::<Vec<_>>().join(", ");
         Err(format!("{subject} ({}), not ({})", list(&mut wanted.iter().copied()), list(&mut { found })))
+    }
+}
+
+fn passable(count: usize) -> Checked {
+    if count <= MAX_PASSED_VALUES {
+        Ok(())
+    } else {
+        Err(format!("at most {MAX_PASSED_VALUES} values can pass this way"))
     }
 }

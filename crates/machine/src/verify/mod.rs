@@ -18,6 +18,8 @@ pub struct Verified {
     module: Arc<Module>,
     /// The first function that is an unresolved instance or has a `CALL_SHARED`.
     unlinked: Option<usize>,
+    /// Whether each opcode occurs.
+    used: [bool; Op::ALL.len()],
 }
 
 impl Verified {
@@ -25,9 +27,12 @@ impl Verified {
     pub fn unlinked(&self) -> Option<&Symbol> {
         self.unlinked.map(|index| &self.functions[index].symbol)
     }
-}
 
-impl Verified {
+    /// Whether any function has this instruction.
+    pub fn uses(&self, op: Op) -> bool {
+        self.used[op as usize]
+    }
+
     /// The module, to be changed and verified again.
     pub fn into_module(self) -> Module {
         Arc::unwrap_or_clone(self.module)
@@ -48,12 +53,14 @@ impl Deref for Verified {
 /// The faults in its declarations, or else the first in each faulty function.
 pub fn verify(module: Module) -> Result<Verified, Vec<Diagnostic>> {
     let mut errors = declarations::check(&module);
-    let mut unlinked = None;
+    let (mut unlinked, mut used) = (None, [false; Op::ALL.len()]);
     if errors.is_empty() {
         for (index, function) in module.functions.iter().enumerate() {
             let needs_linking = match &function.definition {
-                Definition::Code(code) => function::check(&module, function, code)
-                    .map(|body| body.instructions.iter().any(|instruction| instruction.op == Op::CallShared)),
+                Definition::Code(code) => function::check(&module, function, code).map(|body| {
+                    body.instructions.iter().for_each(|instruction| used[instruction.op as usize] = true);
+                    used[Op::CallShared as usize]
+                }),
                 definition => Ok(matches!(definition, Definition::Instance(_))),
             };
             match needs_linking {
@@ -65,7 +72,7 @@ pub fn verify(module: Module) -> Result<Verified, Vec<Diagnostic>> {
             }
         }
     }
-    if errors.is_empty() { Ok(Verified { module: Arc::new(module), unlinked }) } else { Err(errors) }
+    if errors.is_empty() { Ok(Verified { module: Arc::new(module), unlinked, used }) } else { Err(errors) }
 }
 
 impl Module {

@@ -186,13 +186,16 @@ impl Solver<'_> {
             }
             Some(Slot::Callee) => {
                 let results = match (info.more_results, instruction.op) {
-                    (Some(_), _) => sides(results),
+                    (Some(_), _) => sides(instruction.more_results()),
                     (None, Op::TailCall) => own_results(),
                     (None, _) => Vec::new(),
                 };
                 let call = [sides(&inputs[info.inputs.len()..]), results];
                 let wanted = match (self.type_of(inputs[0]), self.untyped(inputs[0])) {
-                    (Some(ValueType::Code(callee)), _) => [all(&callee.parameters), all(&callee.results)],
+                    (Some(ValueType::Code(callee)), _) => {
+                        let listed = instruction.op.listed_parameters(&callee.parameters, call[0].len());
+                        [all(listed.unwrap_or_default()), all(&callee.results)]
+                    }
                     (_, Some(index)) if let Use::Code(first) = &self.uses[index] => first.clone(),
                     (_, Some(index)) => {
                         self.uses[index] = Use::Code(call);

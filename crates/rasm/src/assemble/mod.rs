@@ -13,13 +13,13 @@ mod scope;
 mod stack;
 
 use rootstock_machine::limits::MAX_SOURCE_BYTES;
-use rootstock_machine::{DataId, FunctionId, Kind, Linkage, Module, TemplateValue, Value, ValueType};
+use rootstock_machine::{DataId, FunctionId, Kind, Layout, Linkage, Module, TemplateValue, Value, ValueType};
 use rootstock_source::{Diagnostic, Sources};
 
 use self::draft::Draft;
 use self::places::Places;
 use self::scope::{Meaning, Scope};
-use crate::syntax::{Datum, File, Form, Function, Item};
+use crate::syntax::{Data, Datum, File, Form, Function, Item};
 use crate::{Fallible, fail};
 
 pub fn assemble(file: &File, sources: &mut Sources) -> Result<Module, Vec<Diagnostic>> {
@@ -67,7 +67,7 @@ impl<'a> Assembler<'a> {
         let scope = &mut self.scope;
         match (&item.form, declared) {
             (Form::Function(function), Value::Code(id)) => self.function(item, function, id)?,
-            (Form::Data { contents, .. }, Value::Data(id)) => self.data(item, contents, id)?,
+            (Form::Data(data), Value::Data(id)) => self.data(item, data, id)?,
             (Form::Instance(instance), Value::Code(id)) => {
                 let instance = scope.instance(instance)?;
                 scope.define_instance(id, instance);
@@ -112,9 +112,9 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    fn data(&mut self, item: &Item, contents: &'a [Datum<'a>], id: DataId) -> Fallible<()> {
+    fn data(&mut self, item: &Item, written: &'a Data<'a>, id: DataId) -> Fallible<()> {
         let (mut bytes, mut relocations, mut offset) = (Vec::new(), Vec::new(), 0);
-        for datum in contents {
+        for datum in &written.contents {
             let word;
             let known = match datum {
                 Datum::Bytes(known) => &known[..],
@@ -141,7 +141,14 @@ impl<'a> Assembler<'a> {
             }
             offset += datum.size() as usize;
         }
+        let parent = written.parent.as_ref().map(|parent| match self.scope.value(parent, Kind::I32)? {
+            Value::Data(parent) => Ok(parent),
+            _ => fail(parent.span, "only a descriptor can be extended"),
+        });
+        let parent = parent.transpose()?;
         let data = &mut self.scope.module.data[id.index()];
+        data.references.clone_from(&written.roots);
+        data.layout = written.layout.clone().map(|layout| Box::new(Layout { parent, ..layout }));
         (data.bytes, data.relocations) = (bytes, relocations);
         Ok(())
     }

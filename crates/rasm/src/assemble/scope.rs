@@ -70,11 +70,11 @@ impl<'a> Scope<'a> {
             Form::Overridable { holds, .. } => {
                 Value::Dynamic(module.add_dynamic(Dynamic { symbol, holds: holds.value_type(), default: None }))
             }
-            Form::Data { alignment, contents } => {
-                let Some(size) = contents.iter().map(Datum::size).try_fold(0, u32::checked_add) else {
+            Form::Data(data) => {
+                let Some(size) = data.contents.iter().map(Datum::size).try_fold(0, u32::checked_add) else {
                     return fail(*span, format!("`{text}` passes the limit of 4 GiB"));
                 };
-                Value::Data(module.add_data(Data { size, ..Data::new(symbol, *alignment, Vec::new()) }))
+                Value::Data(module.add_data(Data { size, ..Data::new(symbol, data.alignment, Vec::new()) }))
             }
         };
         if let Form::Function(syntax::Function { convention, .. })

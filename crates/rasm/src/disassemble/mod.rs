@@ -135,7 +135,20 @@ impl Printer<'_> {
             pieces.extend(value.map(|value| self.value(value)));
             at = end as usize + 4;
         }
-        self.line(&format!("{heading} ALIGN {} = {}", data.alignment, pieces.join(",\n    ")), data.symbol.span);
+        let mut heading = format!("{heading} ALIGN {}", data.alignment);
+        if !data.references.is_empty() {
+            heading += &format!(" ROOTS {:?}", data.references);
+        }
+        if let Some(layout) = &data.layout {
+            let shapes = [("OBJECT", Some(&layout.fixed)), ("ELEMENT", layout.element.as_ref())];
+            heading.extend(
+                shapes
+                    .iter()
+                    .filter_map(|&(word, shape)| Some(format!(" {word} {} {:?}", shape?.size, shape?.references))),
+            );
+            heading.extend(layout.parent.map(|parent| format!(" EXTENDS {}", self.value(Value::Data(parent)))));
+        }
+        self.line(&format!("{heading} = {}", pieces.join(",\n    ")), data.symbol.span);
     }
 }
 

@@ -12,14 +12,11 @@ use rootstock_source::{Diagnostic, SourceId, Span};
 pub use self::instruction::direct_form;
 use self::line::Line;
 use self::token::Token;
-use crate::syntax::{Directive, Entry, File, Form, Function, Item, Name, OpenValue, Statement};
+use crate::syntax::{Data, Directive, Entry, File, Form, Function, Item, Name, OpenValue, Statement};
 use crate::{Fallible, MAX_ERRORS, fail};
 
 /// The words that start an item, unless they name a function.
 const ITEM_WORDS: [&str; 7] = ["PRIVATE", "IMPORT", "DATA", "BLOCK", "INSTANCE", "OVERRIDABLE", "THREAD_VARIABLE"];
-
-/// Enough for any number.
-const DEFAULT_ALIGNMENT: u32 = 8;
 
 pub fn parse(text: &[u8], source: SourceId) -> Result<File<'_>, Vec<Diagnostic>> {
     let mut parser = Parser { line: Line::new(text, source), file: File::default(), lost: false, has_file: false };
@@ -110,12 +107,8 @@ impl<'a> Parser<'a> {
         let defined = linkage != Linkage::Import;
         let form = match word {
             "BLOCK" => Form::Block(Vec::new()),
-            "DATA" if defined => {
-                let alignment = if line.eat("ALIGN") { line.unsigned("an alignment")? } else { DEFAULT_ALIGNMENT };
-                line.expect("=")?;
-                Form::Data { alignment, contents: line.contents()? }
-            }
-            "DATA" => Form::Data { alignment: 1, contents: Vec::new() },
+            "DATA" if defined => Form::Data(Box::new(line.data()?)),
+            "DATA" => Form::Data(Box::new(Data { alignment: 1, ..Data::default() })),
             "OVERRIDABLE" => {
                 line.expect(":")?;
                 let holds = line.value_type()?;

@@ -1,13 +1,16 @@
 //! Operands and values.
 
-use rootstock_machine::{Kind, Sharing, Value};
+use rootstock_machine::{Kind, Layout, Shape, Sharing, Value};
 use rootstock_source::Span;
 
 use super::line::Line;
 use super::signature::kind_named;
 use super::token::Token;
-use crate::syntax::{Datum, Entry, Expression, Instance, Tag, Term};
+use crate::syntax::{Data, Datum, Entry, Expression, Instance, Tag, Term};
 use crate::{Fallible, MAX_NESTING, fail};
+
+/// Enough for any number.
+const DEFAULT_ALIGNMENT: u32 = 8;
 
 /// How many characters of its text name a block that has no name of its own.
 const MAX_BLOCK_NAME: usize = 60;
@@ -161,8 +164,35 @@ impl<'a> Line<'a> {
         }
     }
 
+    /// What follows `DATA name`.
+    pub fn data(&mut self) -> Fallible<Data<'a>> {
+        let alignment = if self.eat("ALIGN") { self.unsigned("an alignment")? } else { DEFAULT_ALIGNMENT };
+        let roots = if self.eat("ROOTS") { self.offsets()? } else { Vec::new() };
+        let mut data = Data { alignment, roots, ..Data::default() };
+        if self.eat("OBJECT") {
+            let fixed = self.shape()?;
+            let element = self.eat("ELEMENT").then(|| self.shape()).transpose()?;
+            data.layout = Some(Layout { fixed, element, parent: None });
+            data.parent = self.eat("EXTENDS").then(|| self.expression()).transpose()?;
+        }
+        if data.layout.is_none() || !self.is_done() {
+            self.expect("=")?;
+            data.contents = self.contents()?;
+        }
+        Ok(data)
+    }
+
+    fn offsets(&mut self) -> Fallible<Vec<u32>> {
+        self.enclosed(["[", "]"], |line| line.unsigned("the offset of a reference"))
+    }
+
+    fn shape(&mut self) -> Fallible<Shape> {
+        let size = self.unsigned("a size")?;
+        Ok(Shape { size, references: if self.is(0, "[") { self.offsets()? } else { Vec::new() } })
+    }
+
     /// The contents of data. A number is as wide as the last width before it says.
-    pub fn contents(&mut self) -> Fallible<Vec<Datum<'a>>> {
+    fn contents(&mut self) -> Fallible<Vec<Datum<'a>>> {
         let mut width = None;
         self.list(|line| {
             if line.peek(0).0 == Token::String {

@@ -77,6 +77,7 @@ impl<E: Engine> Thread<E> {
                 self.answer(argument.len() as u32);
             }
             Standard::Exit => return Err(Stop::Exit(self.arguments())),
+            _ => return Err(Stop::error(format!("`{}` is not available", function.declaration().name))),
         }
         Ok(())
     }
