@@ -1,0 +1,5 @@
+//! The qBeta compiler: from a tree of source files to a module of the RVM.
+
+#![forbid(unsafe_code)]
+
+pub mod syntax;
