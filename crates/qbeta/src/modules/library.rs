@@ -34,11 +34,18 @@ macro_rules! module {
 
 pub(super) static WORKSPACE: BuiltIn = module!("library/", workspace);
 
-pub(super) static ROOT: BuiltIn =
-    BuiltIn { children: &[module!("library/", BETA [_Input _Output _Threads]), LIB], ..module!("library/", BETAworld) };
+pub(super) static ROOT: BuiltIn = BuiltIn {
+    children: &[module!("library/", BETA [_Input _Output _Scheduler _Threads _Waiting]), LIB],
+    ..module!("library/", BETAworld)
+};
 
 const LIB: BuiltIn = module!("library/", LIB [
-    BasicIO
-    Dimensions
-    StringLib
+    Associations BasicIO BasicSystemLib Complex DateTimeLib EMC2array FileSys ForkJoinSystem LockLib MetaSystem
+    MonitorSystemLib RandomNumberGeneratorLib SemaphoreLib SimpleConcurrentProcesses StringLib
+    Collections [BoundedBufferLib List MapLib OrderedList QueueLib SetLib]
+    Dimensions [
+        Acceleration AmountOfSubstance AngularAcceleration Area Currency Density ElectricCurrent ElectricFrequency
+        ElectricPower ElectricVoltage ElectricalResistance Energy Force Length LuminousIntensity MagneticFluxDensity
+        Mass MassFlowRate RadioNuclide Temperature ThermodynamicTemperature Time Velocity Volume
+    ]
 ]);
