@@ -2,9 +2,9 @@
 
 use std::sync::atomic::AtomicU32;
 
-use rootstock_machine::analysis::FlowGraph;
+use rootstock_machine::analysis::{FlowGraph, Roots};
 use rootstock_machine::semantics::Access;
-use rootstock_machine::{Body, Instruction, Kind, Label, Op, Operand};
+use rootstock_machine::{Body, Group, Instruction, Kind, Label, Op, Operand, Register};
 use rootstock_source::Span;
 
 use crate::Profiling;
@@ -26,9 +26,16 @@ pub(crate) struct Routine {
     pub(crate) counts: Box<[AtomicU32]>,
     /// When profiling, the first step of each block.
     pub(crate) block_starts: Box<[u32]>,
+    /// The slots that hold live references, by the step at which a paused frame will go on.
+    pub(crate) roots: Box<[(u32, Box<[Register]>)]>,
 }
 
 impl Routine {
+    /// The number of the step at an address.
+    pub(crate) fn index_of(&self, step: usize) -> usize {
+        (step - self.steps.as_ptr() as usize) / size_of::<Step>()
+    }
+
     pub(crate) fn decode(body: &Body, profiling: Option<Profiling>, is_shared: bool) -> Routine {
         let mut decoder = Decoder {
             body,
@@ -43,17 +50,24 @@ impl Routine {
         let mut counters =
             profiling.map(|profiling| counters(body, profiling)).unwrap_or_default().into_iter().peekable();
         let mut block_starts = Vec::with_capacity(counters.len());
+        let (live, mut roots) = (Roots::new(body), Vec::new());
+        let mut keep =
+            |next: usize, live: &[Register]| roots.extend((!live.is_empty()).then(|| (next as u32, live.into())));
         for (position, instruction) in body.instructions.iter().enumerate() {
             while let Some((_, counter)) = counters.next_if(|&(start, _)| start == position) {
                 block_starts.push(decoder.steps.len() as u32);
                 decoder.span = Span::NONE;
                 decoder.push(counter);
+                if counter.code == Code::Heat {
+                    keep(decoder.steps.len(), live.at_start(counter.a as usize));
+                }
             }
             match instruction.marks() {
                 // A label starts a block, whose counter must run too.
                 Some(label) => places[label.index()] = decoder.steps.len() - usize::from(profiling.is_some()),
                 None => decoder.instruction(instruction),
             }
+            keep(decoder.steps.len().wrapping_sub(instruction.result_count.into()), live.across(position));
         }
         let Decoder { mut steps, spans, scratch_slots, jumps, .. } = decoder;
         for (at, label) in jumps {
@@ -73,6 +87,7 @@ impl Routine {
             is_shared,
             counts: (0..block_starts.len() + counters.len()).map(|_| AtomicU32::new(0)).collect(),
             block_starts: block_starts.into(),
+            roots: roots.into(),
         }
     }
 }
@@ -216,6 +231,14 @@ impl Decoder<'_> {
             Op::Service | Op::Trap => self.with_list(Code::Request, constant(0), &inputs[1..], instruction),
             Op::Tick => self.emit(Code::Tick, 0, 0, 0),
             Op::Unlikely => {}
+            Op::Release => self.emit(Code::Release, 0, 0, 0),
+            Op::MarkCard => self.binary(None, Step::new(Code::MarkCard, 0, 0, 0), inputs[0], inputs[1]),
+            _ if op.info().group == Group::Thread => {
+                let (kind, address) = (self.body.kind_of_instruction(instruction), self.slot(inputs[0]));
+                let [first, _] = [2, 3].map(|index| self.scratch(inputs.get(index).copied().unwrap_or(0.into())));
+                let result = if instruction.result_count == 0 { first } else { result };
+                self.push(Step { op, kind, ..Step::new(Code::Atomic, result, address, first) });
+            }
             Op::ContextGet => self.emit(Code::ContextGet, result, 0, constant(0)),
             Op::ContextPut => {
                 let value = self.slot(inputs[1]);

@@ -7,6 +7,7 @@
 
 use std::hint::{cold_path, unreachable_unchecked};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU8, fence};
 
 use rootstock_machine::semantics::{Access, Undefined, evaluate};
 use rootstock_machine::{Kind, Op};
@@ -252,6 +253,16 @@ impl Interpreter {
                         Code::ContextPut => *std::ptr::from_mut(context).byte_add(step.c as usize).cast::<u64>() = slot!(step.a),
                         Code::HostGet => slot!(step.a) = *(slot!(step.b) as *const u64).add(step.c as usize),
                         Code::HostPut => *(slot!(step.b) as *mut u64).add(step.c as usize) = slot!(step.a),
+                        Code::Atomic => access!(step.op, step.kind, step, 0, |access, address| {
+                            let operands = [slot!(step.c), slot!(step.c + 1)];
+                            memory.atomic(step.op, address, access.bytes, operands).map(|word| slot!(step.a) = word)
+                        }),
+                        Code::Release => fence(Release),
+                        // The store before it has shown the address to be in memory.
+                        Code::MarkCard => {
+                            let card = (slot!(step.b) as u32).wrapping_add(slot!(step.c) as u32) >> Context::CARD_SHIFT;
+                            AtomicU8::from_ptr((context.cards as *mut u8).add(card as usize)).store(1, Relaxed);
+                        }
                         Code::Tick => {
                             context.ticks -= 1;
                             if context.ticks < 0 {

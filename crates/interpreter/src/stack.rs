@@ -50,10 +50,11 @@ impl Stack {
         (self.base, self.next, self.starting) = (0, bottom() as usize, Some(function));
     }
 
-    /// Empties the stack.
+    /// Empties the stack, and gives the bytes that it keeps.
     #[inline]
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self) -> usize {
         (self.base, self.next, self.starting) = (0, bottom() as usize, None);
+        size_of_val(&*self.words)
     }
 
     /// Whether it holds no activation, and is not about to.
@@ -75,7 +76,7 @@ impl Stack {
     }
 
     /// The function and the code of the frame at `base`.
-    fn frame(&self, base: usize) -> (FunctionId, &Routine) {
+    fn frame<'interpreter>(&self, base: usize) -> (FunctionId, &'interpreter Routine) {
         // SAFETY: a call wrote this header, with a row that it had seen to hold a routine.
         let row = unsafe { &*(self.words[base - 1] as *const Row) };
         // SAFETY: as above; the interpreter keeps its routines.
@@ -95,10 +96,26 @@ impl Stack {
         let (mut base, mut next) = (self.base, self.next);
         while base != 0 {
             let (function, routine) = self.frame(base);
-            let done = (next - routine.steps.as_ptr() as usize) / size_of::<Step>();
-            visit(function, routine.spans[done.saturating_sub(1)]);
+            visit(function, routine.spans[routine.index_of(next).saturating_sub(1)]);
             (base, next) = self.caller(base);
         }
+    }
+
+    /// Replaces each live reference, and gives the number of frames.
+    pub fn roots(&mut self, visit: &mut dyn FnMut(u32) -> u32) -> usize {
+        let (mut base, mut next, mut frames) = (self.base, self.next, 0);
+        while base != 0 {
+            let routine = self.frame(base).1;
+            if let Ok(found) = routine.roots.binary_search_by_key(&(routine.index_of(next) as u32), |roots| roots.0) {
+                for register in &routine.roots[found].1 {
+                    let word = &mut self.words[base + register.index()];
+                    *word = visit(*word as u32).into();
+                }
+            }
+            (base, next) = self.caller(base);
+            frames += 1;
+        }
+        frames
     }
 
     /// After [`Pause::HotFunction`](crate::Pause), takes back the call so that native code can make

@@ -22,14 +22,14 @@ macro_rules! with_fast_codes {
                 Rem64 Rem64K: Rem I64, And64 And64K: And I64, Or64 Or64K: Or I64, Xor64 Xor64K: Xor I64,
                 Shl64 Shl64K: Shl I64, Shr64 Shr64K: Shr I64, Sar64 Sar64K: Sar I64,
                 AddF AddFK: Add F64, SubF SubFK: Sub F64, MulF MulFK: Mul F64, DivF DivFK: Div F64,
-                Extend ExtendK: Extend I32, UExtend UExtendK: UExtend I32,
+                Extend ExtendK: Extend I32, UExtend UExtendK: UExtend I32, Wrap WrapK: Wrap I32,
             }
             branch {
                 Eq32 Eq32K: Eq I32, Ne32 Ne32K: Ne I32, Lt32 Lt32K: Lt I32, Le32 Le32K: Le I32,
                 Gt32 Gt32K: Gt I32, Ge32 Ge32K: Ge I32, ULt32 ULt32K: ULt I32, ULe32 ULe32K: ULe I32,
                 UGt32 UGt32K: UGt I32, UGe32 UGe32K: UGe I32,
                 Eq64 Eq64K: Eq I64, Ne64 Ne64K: Ne I64, Lt64 Lt64K: Lt I64, Le64 Le64K: Le I64,
-                Gt64 Gt64K: Gt I64, Ge64 Ge64K: Ge I64,
+                Gt64 Gt64K: Gt I64, Ge64 Ge64K: Ge I64, ULe64 ULe64K: ULe I64,
                 LtF LtFK: Lt F64, LeF LeFK: Le F64, GtF GtFK: Gt F64, GeF GeFK: Ge F64,
             }
             load {
@@ -84,6 +84,10 @@ macro_rules! define_codes {
             ContextPut,
             HostGet,
             HostPut,
+            /// Sets `a` by an atomic instruction at the address in `b`, with operands from slot `c` on.
+            Atomic,
+            Release,
+            MarkCard,
             Tick,
             /// Counts a run of block `a`.
             Count,

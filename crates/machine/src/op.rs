@@ -202,6 +202,12 @@ impl Op {
         !matches!(self.info().group, Group::Internal | Group::Listing)
     }
 
+    /// Whether the collector may run during this instruction of a lowered body.
+    #[inline]
+    pub fn may_collect(self) -> bool {
+        matches!(self, Op::Call | Op::Service | Op::Tick)
+    }
+
     /// Those of a callee's parameters that a call with `count` listed arguments must give. None if
     /// the callee should take a mark, and does not.
     pub fn listed_parameters(self, parameters: &[Kind], count: usize) -> Option<&[Kind]> {

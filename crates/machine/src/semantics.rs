@@ -136,11 +136,12 @@ pub struct Access {
 }
 
 impl Access {
-    /// The access of `op` when it works in `kind`, if it is a load or a store.
+    /// The access of `op` when it works in `kind`, if it touches memory.
     #[inline(always)]
     pub fn of(op: Op, kind: Kind) -> Option<Access> {
         let bytes = match op {
             Op::Load | Op::LoadAligned | Op::Store | Op::StoreAligned => kind.bytes(),
+            Op::AtomicLoad | Op::AtomicStore | Op::AtomicSwap | Op::AtomicAdd | Op::AtomicCas => kind.bytes(),
             Op::Load8 | Op::Load8S | Op::Store8 => 1,
             Op::Load16 | Op::Load16S | Op::Store16 => 2,
             Op::Load32 | Op::Load32S | Op::Store32 => 4,

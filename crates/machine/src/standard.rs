@@ -91,7 +91,7 @@ standard! {
     Sleep "sleep" (microseconds: I64) -> ()
         "Lets other threads run, and waits at least that long."
     Clock "clock" () -> (I64)
-        "Microseconds since the machine was made. With a seed, time passes only when all threads wait."
+        "Microseconds since some moment in the run. With a seed, time is virtual."
     ThreadNumber "thread_number" () -> (I32)
         "This thread's number. The first is 1."
     Processors "processors" () -> (I32)

@@ -5,11 +5,13 @@ use cranelift_codegen::ir::{self, ExternalName, InstructionData};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
+use rootstock_machine::analysis::Roots;
 use rootstock_machine::{Body, FunctionId, Inlined};
 use rootstock_runtime::{Cause, Memory};
 use rootstock_source::Span;
 
 use crate::switch::{RED_ZONE, SAVED_BYTES};
+use crate::translate::Target;
 use crate::{prologue, translate};
 
 /// The size of guest memory, and whether an access outside it faults by itself.
@@ -32,6 +34,8 @@ pub(crate) struct Site {
     pub(crate) offset: u32,
     pub(crate) span: Span,
     pub(crate) inlined: Option<u32>,
+    /// How many references a call here has put in the frame.
+    pub(crate) roots: u32,
 }
 
 /// A direct call, whose distance is still to be filled in.
@@ -51,6 +55,8 @@ pub struct Compiled {
     pub(crate) relocations: Vec<Relocation>,
     pub(crate) sites: Vec<Site>,
     pub(crate) inlined: Vec<Inlined>,
+    /// How far below the frame pointer those references start.
+    pub(crate) roots_depth: u32,
 }
 
 impl Compiled {
@@ -100,7 +106,9 @@ impl Compiler {
     /// If the function passes one of Cranelift's limits.
     pub fn compile(&mut self, body: &Body, is_direct: &dyn Fn(FunctionId) -> bool) -> Result<Compiled, Cause> {
         self.context.clear();
-        let is_leaf = translate::function(&mut self.context.func, body, self.memory, is_direct);
+        let (roots, target) =
+            (Roots::new(body), Target { memory: self.memory, reorders_stores: self.is_arm(), is_direct });
+        let is_leaf = translate::function(&mut self.context.func, body, &roots, target);
         self.context.verify_if(&*self.isa).map_err(|error| failure(format_args!("{error:?}")))?;
         self.context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
         blame_accesses(&mut self.context.func);
@@ -110,6 +118,9 @@ impl Compiler {
         let code = stencil.map_err(failure)?.apply_params(&func.params).buffer;
 
         let frame_bytes = code.frame_layout().map_or(u32::MAX, |layout| layout.frame_to_fp_offset + 16);
+        let slot = ir::StackSlot::from_u32(0);
+        let roots_depth =
+            code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset - layout.stackslots[slot].offset);
         if frame_bytes > prologue::MAX_FRAME_BYTES {
             return Err(Cause::StackOverflow);
         }
@@ -134,13 +145,21 @@ impl Compiler {
                 offset: check.len() as u32 + range.start,
                 span: instruction.span,
                 inlined: instruction.inlined,
+                roots: roots.across(range.loc.bits() as usize).len() as u32,
             })
         });
         let mut sites: Vec<Site> = sites.collect();
-        sites.dedup_by_key(|site| (site.span, site.inlined));
+        sites.dedup_by_key(|site| (site.span, site.inlined, site.roots));
         sites.shrink_to_fit();
         let relocations = relocations.collect::<Result<_, _>>()?;
-        Ok(Compiled { bytes: [check, code.data()].concat(), entry, relocations, sites, inlined: body.inlined.clone() })
+        Ok(Compiled {
+            bytes: [check, code.data()].concat(),
+            entry,
+            relocations,
+            sites,
+            inlined: body.inlined.clone(),
+            roots_depth,
+        })
     }
 }
 

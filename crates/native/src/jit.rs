@@ -30,6 +30,7 @@ struct Installed {
     function: FunctionId,
     sites: Vec<Site>,
     inlined: Vec<Inlined>,
+    roots_depth: u32,
 }
 
 /// What is set up when the first function is compiled.
@@ -64,7 +65,9 @@ impl Jit {
         let is_itself = |callee| role == Role::Whole && callee == function;
         let mut compiled = compiler.compile(body, &|callee| is_itself(callee) || entries.contains_key(&callee))?;
 
-        let offset = workshop.used.next_multiple_of(Compiled::ALIGNMENT);
+        // A page cannot be written while another thread may be running code on it.
+        let alignment = if runtime.has_spawned() { Mapping::page_size() } else { Compiled::ALIGNMENT };
+        let offset = workshop.used.next_multiple_of(alignment);
         let start = workshop.arena.start() as u64 + offset as u64;
         let entry = start + compiled.entry as u64;
         for relocation in &compiled.relocations {
@@ -81,8 +84,8 @@ impl Jit {
         if role == Role::Whole {
             workshop.entries.insert(function, entry);
         }
-        let Compiled { bytes, sites, inlined, .. } = compiled;
-        let installed = Installed { start, length: bytes.len() as u32, function, sites, inlined };
+        let Compiled { bytes, sites, inlined, roots_depth, .. } = compiled;
+        let installed = Installed { start, length: bytes.len() as u32, function, sites, inlined, roots_depth };
         self.installed.write().unwrap_or_else(PoisonError::into_inner).push(installed);
         Ok(entry)
     }
@@ -98,13 +101,7 @@ impl Jit {
     /// Tells where each activation on a stack stands, innermost first and inlined ones too.
     pub fn frames(&self, stack: &Stack, visit: &mut dyn FnMut(FunctionId, Span)) {
         let installed = self.installed.read().unwrap_or_else(PoisonError::into_inner);
-        for address in stack.frames() {
-            let code = installed[..installed.partition_point(|code| code.start <= address)].last();
-            let Some(code) = code.filter(|code| address - code.start < code.length.into()) else { continue };
-            let offset = (address - code.start) as u32;
-            let Some(site) = code.sites[..code.sites.partition_point(|site| site.offset <= offset)].last() else {
-                continue;
-            };
+        for (code, site) in stack.frames().filter_map(|(address, _)| locate(&installed, address)) {
             let (mut span, mut inlined) = (site.span, site.inlined);
             while let Some(call) = inlined.map(|index| code.inlined[index as usize]) {
                 visit(call.callee, span);
@@ -113,6 +110,29 @@ impl Jit {
             visit(code.function, span);
         }
     }
+
+    /// Replaces each live reference on a stack, and gives the number of frames.
+    pub fn roots(&self, stack: &mut Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize {
+        let installed = self.installed.read().unwrap_or_else(PoisonError::into_inner);
+        let mut frames = 0;
+        for (address, frame) in stack.frames() {
+            let Some((code, site)) = locate(&installed, address) else { continue };
+            let first = (frame - u64::from(code.roots_depth)) as *mut u32;
+            // SAFETY: the frame is paused at a call, before which it put that many references there.
+            for root in unsafe { std::slice::from_raw_parts_mut(first, site.roots as usize) } {
+                *root = visit(*root);
+            }
+            frames += 1;
+        }
+        frames
+    }
+}
+
+/// The function and the site that an address lies in. The routines that switch stacks have none.
+fn locate(installed: &[Installed], address: u64) -> Option<(&Installed, &Site)> {
+    let code = installed[..installed.partition_point(|code| code.start <= address)].last()?;
+    let offset = u32::try_from(address - code.start).ok().filter(|&offset| offset < code.length)?;
+    Some((code, code.sites[..code.sites.partition_point(|site| site.offset <= offset)].last()?))
 }
 
 impl Workshop {

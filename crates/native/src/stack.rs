@@ -17,7 +17,8 @@ use crate::convention::{COMPILE, FAULT, GROW, Word};
 use crate::faults;
 use crate::switch::{self, RED_ZONE, SAVED_BYTES, address};
 
-const FIRST_BYTES: usize = RED_ZONE + 224;
+const FIRST_BYTES: usize = RED_ZONE + 160;
+const SMALL_BYTES: usize = RED_ZONE + 512;
 
 /// The [entry](Row::entry) of a function that is not compiled yet: calling it pauses with
 /// [`Pause::Compile`].
@@ -78,10 +79,11 @@ impl Stack {
         matches!(self.state, State::Empty)
     }
 
-    /// Empties the stack.
+    /// Empties the stack, and gives the bytes that it keeps.
     #[inline]
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self) -> usize {
         self.state = State::Empty;
+        self.memory.capacity() * size_of::<u128>()
     }
 
     /// Empties the stack, and makes its next run call `entry`, which [`Jit`](crate::Jit) gave.
@@ -133,7 +135,7 @@ impl Stack {
                 context.engine[Word::PauseKeepingAll as usize] = address(switch::pause_keeping_all);
                 context.engine[Word::Grow as usize] = address(switch::grow);
             }
-            context.stack_limit = self.memory.as_mut_ptr() as u64 + RED_ZONE as u64;
+            context.stack_limit = (self.memory.as_mut_ptr() as u64 + RED_ZONE as u64) | context.stress;
             let shared = std::ptr::from_mut(context);
             // SAFETY: the routine suits the state, and the code is compiled from verified modules.
             faults::guard(shared, || unsafe { switch::switch(shared, routine, pointer, entry) });
@@ -159,7 +161,7 @@ impl Stack {
         // SAFETY: both requests that use this are made just after a call through a row.
         let callee = || unsafe { &*(context.callee as *const Row) }.function();
         match request {
-            GROW => self.grow(pointer, detail).is_none().then_some(Pause::Overflow),
+            GROW => self.grow(pointer, detail, context.stress != 0).is_none().then_some(Pause::Overflow),
             COMPILE => Some(Pause::Compile(callee())),
             FAULT => {
                 self.state = State::Faulted { counter: detail, frame: pointer };
@@ -170,13 +172,14 @@ impl Stack {
     }
 
     /// Moves the paused stack to one in which the stack pointer can go down to `wanted`.
-    fn grow(&mut self, pointer: u64, wanted: u64) -> Option<()> {
+    fn grow(&mut self, pointer: u64, wanted: u64, stress: bool) -> Option<()> {
         let needed = self.top().wrapping_sub(wanted) as usize + RED_ZONE;
-        let size = needed.max(2 * self.memory.capacity() * size_of::<u128>()).min(MAX_STACK_BYTES);
+        // There may be a million small stacks, so they get little more than they need.
+        let size = if needed < SMALL_BYTES || stress { needed + 64 } else { 2 * needed }.min(MAX_STACK_BYTES);
         let mut larger = Vec::new();
         (needed <= size).then(|| larger.try_reserve_exact(size.div_ceil(size_of::<u128>())).ok())??;
         let old_top = self.top();
-        let _old = std::mem::replace(&mut self.memory, larger);
+        let mut old = std::mem::replace(&mut self.memory, larger);
         let distance = self.top().wrapping_sub(old_top);
         let moved = pointer.wrapping_add(distance);
         // SAFETY: the used part of the old stack is copied to the top of the new, which is no
@@ -189,22 +192,27 @@ impl Stack {
                 record = &mut *(record.caller as *mut FrameRecord);
             }
         }
+        if stress {
+            old.resize(old.capacity(), u128::MAX / 3);
+            std::hint::black_box(&old);
+        }
         self.state = State::Paused { pointer: moved };
         Some(())
     }
 
-    /// For each frame, innermost first, an address within the instruction that it is at.
-    pub(crate) fn frames(&self) -> impl Iterator<Item = u64> {
+    /// For each frame, innermost first, an address within the instruction that it is at, and its
+    /// frame pointer.
+    pub(crate) fn frames(&self) -> impl Iterator<Item = (u64, u64)> {
         let (faulting, mut frame) = match self.state {
             State::Paused { pointer } => (None, pointer + SAVED_BYTES as u64),
-            State::Faulted { counter, frame } => (Some(counter), frame),
+            State::Faulted { counter, frame } => (Some((counter, frame)), frame),
             State::Empty | State::Starting { .. } => (None, 0),
         };
         faulting.into_iter().chain(std::iter::from_fn(move || {
             // SAFETY: the chain lies in this stack, which is not running, and ends in zero.
             let record = unsafe { (frame as *const FrameRecord).as_ref() }?;
             frame = record.caller;
-            Some(record.return_address - 1)
+            Some((record.return_address - 1, frame))
         }))
     }
 }

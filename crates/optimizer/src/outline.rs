@@ -43,7 +43,7 @@ pub(crate) fn outline(whole: &Weighted, head: usize) -> Weighted {
     let used: BTreeSet<Register> = instructions().flat_map(Instruction::reads).chain(written.iter().copied()).collect();
     let liveness = Liveness::new(body, graph);
     let loaded = liveness.live_at(&[head], used.into_iter()).concat();
-    let stored = liveness.live_at(&exits, written.into_iter());
+    let stored = liveness.live_at(&exits, written.iter().copied());
 
     let mut out = Weighted { body: Body::new(Signature::new([Kind::I64], [Kind::I32])), weights: Vec::new() };
     out.body.registers.extend(&body.registers);
@@ -53,6 +53,10 @@ pub(crate) fn outline(whole: &Weighted, head: usize) -> Weighted {
     let plain = |op, results: &[Register], inputs: &[Operand]| Instruction::new(op, results, inputs, Span::NONE);
     for register in loaded {
         out.push(plain(Op::HostGet, &[shifted(register)], &operands![FRAME, register.0 as i32]), 0.0);
+        // The activation must not keep alive what the loop has moved on from.
+        if body.registers[register.index()] == Kind::Ref && written.contains(&register) {
+            out.push(plain(Op::HostPut, &[], &operands![FRAME, register.0 as i32, Value::Nil]), 0.0);
+        }
     }
     out.push(plain(Op::Jump, &[], &operands![label(head)]), 0.0);
 

@@ -39,6 +39,12 @@ pub struct Config {
     /// Whether to check each access in the code, which is slower than guard pages but spares 6 GiB
     /// of address space. Where those cannot be had, it is done anyway.
     pub bounds_checks: bool,
+    /// Makes threads take turns, in an order that depends on this number alone, and time virtual.
+    /// The interpreter then runs all code.
+    pub seed: Option<u64>,
+    /// Whether to collect at every allocation and move a native stack at every call. That is very
+    /// slow, and finds a reference that a compiler has kept where the collector does not see it.
+    pub stress: bool,
     /// The program's standard streams.
     pub streams: Streams,
 }

@@ -6,8 +6,8 @@ use rootstock_runtime::{
 };
 use rootstock_source::{Diagnostic, Sources};
 
-use crate::Config;
 use crate::tiering::Tiers;
+use crate::{Config, Engine};
 
 /// A guest memory, and the modules loaded into it.
 ///
@@ -44,10 +44,23 @@ impl Machine {
             max_output,
             arguments,
             file_access,
+            seed,
+            stress,
             streams,
         } = config;
-        let options =
-            Options { memory_size, bounds_checks, timeout, max_steps, max_output, arguments, file_access, streams };
+        let options = Options {
+            memory_size,
+            bounds_checks,
+            timeout,
+            max_steps,
+            max_output,
+            arguments,
+            file_access,
+            seed,
+            stress,
+            streams,
+        };
+        let engine = if seed.is_some() { Engine::Interpreter } else { engine };
         let runtime = Runtime::new(options, rootstock_native::first_entry())?;
         Ok(Machine { thread: Thread::new(runtime, Tiers::new(engine, warm_up)) })
     }

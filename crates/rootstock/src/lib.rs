@@ -33,7 +33,7 @@ pub use embedding::{Footprint, Machine};
 pub use listing::disassemble;
 pub use rootstock_machine as machine;
 pub use rootstock_runtime::{
-    Backtrace, Caller, Capture, Cause, Frame, Function, HostFunction, Loaded, Memory, Stop, Streams, Trap, Typed, Word,
-    Words,
+    Backtrace, Caller, Capture, Cause, Frame, Function, Handle, HostFunction, Loaded, Memory, Reference, Stop, Streams,
+    Trap, Typed, Word, Words,
 };
 pub use rootstock_source as source;

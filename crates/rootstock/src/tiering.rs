@@ -160,9 +160,14 @@ impl rootstock_runtime::Engine for Tiers {
 
     #[inline]
     fn begin(&self, stack: &mut Stack, function: FunctionId) {
-        stack.interpreted.clear();
-        stack.native.clear();
-        (stack.starting, stack.is_in_loop) = (Some(function), false);
+        self.clear(stack);
+        stack.starting = Some(function);
+    }
+
+    #[inline]
+    fn clear(&self, stack: &mut Stack) -> usize {
+        (stack.starting, stack.is_in_loop) = (None, false);
+        stack.interpreted.clear() + stack.native.clear()
     }
 
     #[inline(always)]
@@ -200,5 +205,9 @@ impl rootstock_runtime::Engine for Tiers {
         self.jit.frames(&stack.native, visit);
         // A frame whose loop runs as native code stands at no place, so it is not shown twice.
         stack.interpreted.frames(visit);
+    }
+
+    fn roots(&self, stack: &mut Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize {
+        self.jit.roots(&mut stack.native, visit) + stack.interpreted.roots(visit)
     }
 }

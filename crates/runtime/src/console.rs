@@ -68,7 +68,11 @@ pub(crate) struct Output {
 }
 
 /// Standard input.
-pub(crate) struct Input(BufReader<Box<dyn Read + Send>>);
+pub(crate) struct Input {
+    reader: BufReader<Box<dyn Read + Send>>,
+    /// What a read that gave no bytes has met, until the program is told: the end, or an error.
+    pending: Option<io::Result<()>>,
+}
 
 impl Streams {
     pub(crate) fn open(self, max_output: Option<u64>) -> (Input, Output) {
@@ -80,7 +84,7 @@ impl Streams {
             written: 0,
             limit: max_output.unwrap_or(u64::MAX),
         };
-        (Input(BufReader::with_capacity(BUFFER_BYTES, self.input)), output)
+        (Input { reader: BufReader::with_capacity(BUFFER_BYTES, self.input), pending: None }, output)
     }
 }
 
@@ -124,22 +128,28 @@ impl Output {
 }
 
 impl Input {
-    /// Whether the next read may have to wait.
+    /// Whether the next [`take`](Input::take) may have to wait.
     pub(crate) fn is_drained(&self) -> bool {
-        self.0.buffer().is_empty()
+        self.reader.buffer().is_empty() && self.pending.is_none()
+    }
+
+    /// Waits until it is not drained.
+    pub(crate) fn fill(&mut self) {
+        while self.is_drained() {
+            self.pending = match self.reader.fill_buf() {
+                Ok(bytes) => bytes.is_empty().then_some(Ok(())),
+                Err(error) => (error.kind() != ErrorKind::Interrupted).then_some(Err(error)),
+            };
+        }
     }
 
     /// Takes up to `most` bytes and shows them to `receive`. It sees none only at the end.
     pub(crate) fn take<T>(&mut self, most: usize, receive: impl FnOnce(&[u8]) -> T) -> Result<T, Cause> {
-        let available = loop {
-            match self.0.fill_buf() {
-                Ok(bytes) => break bytes.len().min(most),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(failure(error, Cause::Input)),
-            }
-        };
-        let received = receive(&self.0.buffer()[..available]);
-        self.0.consume(available);
+        self.fill();
+        self.pending.take().transpose().map_err(|error| failure(error, Cause::Input))?;
+        let available = self.reader.buffer().len().min(most);
+        let received = receive(&self.reader.buffer()[..available]);
+        self.reader.consume(available);
         Ok(received)
     }
 }

@@ -32,6 +32,18 @@ pub struct Context {
     pub data_top: u64,
     /// The end of the data stack's current chunk.
     pub data_limit: u64,
+    /// The local object that was made last, or 0.
+    pub local_objects: u64,
+    /// The first free byte of the thread's buffer on the heap.
+    pub heap_top: u64,
+    /// The end of that buffer.
+    pub heap_limit: u64,
+    /// The host address of the card table: a byte for each `1 << CARD_SHIFT` of guest memory.
+    pub cards: u64,
+    /// With a seed, the accesses left in this thread's turn.
+    pub turn: i64,
+    /// All ones if a native stack is to move at every call, and else zero.
+    pub stress: u64,
     /// For the engine's own use.
     pub engine: [u64; 8],
     /// The arguments of a request or a call, and then its results.
@@ -41,6 +53,9 @@ pub struct Context {
 }
 
 impl Context {
+    /// How far a guest address is shifted to give its card.
+    pub const CARD_SHIFT: u32 = 9;
+
     /// The offset of a word of `transfer`.
     pub const fn transfer_offset(index: usize) -> usize {
         offset_of!(Context, transfer) + 8 * index

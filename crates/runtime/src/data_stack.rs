@@ -38,7 +38,7 @@ impl DataStack {
         let is_current = |chunk: &Chunk| chunk.start.wrapping_add(chunk.size) == context.data_limit as u32;
         let next = self.chunks.iter().rposition(is_current).map_or(0, |current| current + 1);
         if self.chunks.get(next).is_none_or(|chunk| chunk.size < size) {
-            self.release_from(next, allocator);
+            self.release(self.chunks[..next].last().map_or(0, |current| current.total), allocator);
             let last = self.chunks.last();
             let usual = last.map_or(FIRST_CHUNK_BYTES, |last| (2 * last.size).min(LARGEST_SHARED_CHUNK_BYTES));
             let size = size.max(usual);
@@ -47,6 +47,7 @@ impl DataStack {
                 return Err(Cause::StackOverflow);
             }
             let start = lock(allocator).allocate(size, 16).ok_or(Cause::OutOfMemory("the data stack"))?;
+            self.chunks.reserve_exact(usize::from(self.chunks.is_empty()));
             self.chunks.push(Chunk { start, size, total });
         }
         let Chunk { start, size, .. } = self.chunks[next];
@@ -54,9 +55,15 @@ impl DataStack {
         Ok(start)
     }
 
-    /// Gives back the chunks from the one with this index on.
-    pub(crate) fn release_from(&mut self, first: usize, allocator: &Mutex<Allocator>) {
-        for chunk in self.chunks.drain(first..) {
+    /// The size of all chunks.
+    pub(crate) fn bytes(&self) -> usize {
+        self.chunks.last().map_or(0, |last| last.total)
+    }
+
+    /// Gives back all chunks but those in the first `kept` bytes.
+    #[inline]
+    pub(crate) fn release(&mut self, kept: usize, allocator: &Mutex<Allocator>) {
+        while let Some(chunk) = self.chunks.pop_if(|last| last.total > kept) {
             lock(allocator).free(chunk.start);
         }
     }

@@ -7,12 +7,15 @@ use crate::{Cause, Context, Request, Runtime};
 
 /// Executes the bodies of a [`Program`](crate::Program).
 pub trait Engine: Send + Sync + 'static {
-    /// The activations of one coroutine.
+    /// The activations of one coroutine, or of one call that has a mark or a clean-up.
     type Stack: Default + Send;
 
     /// Empties `stack`, and makes its next [`run`](Engine::run) call `function` with the arguments
     /// that are then in [`Context::transfer`].
     fn begin(&self, stack: &mut Self::Stack, function: FunctionId);
+
+    /// Empties `stack`, and gives the bytes that it keeps for its next use.
+    fn clear(&self, stack: &mut Self::Stack) -> usize;
 
     /// Runs until the code needs the runtime. Running again answers that request.
     ///
@@ -22,4 +25,7 @@ pub trait Engine: Send + Sync + 'static {
 
     /// Tells where each activation stands, innermost first and inlined ones too.
     fn frames(&self, stack: &Self::Stack, visit: &mut dyn FnMut(FunctionId, Span));
+
+    /// Replaces each live reference of a stack that has made a request. Gives the number of frames.
+    fn roots(&self, stack: &mut Self::Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize;
 }

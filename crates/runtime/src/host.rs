@@ -7,7 +7,8 @@ use std::sync::Arc;
 use rootstock_machine::{FunctionId, Kind, Signature, Value, Verified};
 use rootstock_source::{Diagnostic, Sources, Span};
 
-use crate::{Backtrace, Cause, Loaded, Memory, Runtime, Stop, Words};
+use crate::runtime::lock;
+use crate::{Backtrace, Cause, Handle, Loaded, Memory, Reference, Runtime, Stop, Words};
 
 type Implementation = dyn Fn(&mut dyn Caller, &mut [u64]) -> Result<(), Stop> + Send + Sync;
 
@@ -108,6 +109,15 @@ pub trait Caller {
     /// The files of all loaded modules, which the spans of backtraces refer to.
     fn sources(&self) -> Sources {
         self.runtime().program().sources()
+    }
+
+    /// Keeps an object alive for the host.
+    fn hold(&self, reference: Reference) -> Handle {
+        let handle = Handle::new(reference);
+        if let Some(heap) = &mut *lock(&self.runtime().heap) {
+            heap.handles.add(&handle);
+        }
+        handle
     }
 
     /// Offers a host function to the modules that are loaded from now on.

@@ -8,21 +8,28 @@
 mod bindings;
 mod console;
 mod context;
+mod coroutines;
 mod data_stack;
 mod engine;
 mod float_text;
+mod handover;
+mod heap;
 mod host;
 mod memory;
 mod program;
 mod request;
 mod runtime;
+mod scheduler;
+mod segment;
 mod thread;
 mod trap;
+mod values;
 mod words;
 
 pub use console::{Capture, Streams};
 pub use context::Context;
 pub use engine::Engine;
+pub use heap::{Handle, Reference};
 pub use host::{Caller, Function, HostFunction, Typed};
 pub use memory::{Mapping, Memory, Protection, View};
 pub use program::{Loaded, Program, Row};

@@ -45,6 +45,48 @@ services! {
     Unbind,
     /// The given code value is not known to have the signature that the detail numbers.
     CheckCode,
+    /// Give the thread a buffer on the heap of at least the given size.
+    Refill,
+    /// The size of an object with the given descriptor and length. The detail is 1 for an array.
+    SizeOf,
+    /// `CALL_MARKED`. Here and below, the detail tells the kinds of the values sent and wanted.
+    CallMarked,
+    /// `CALL_TRY`.
+    CallTry,
+    /// The first call of a `CALL_ENSURE`. The first result is 0 if it has returned.
+    CallEnsured,
+    /// Go on with the exit or the trap whose clean-up has run.
+    ContinueUnwinding,
+    /// `EXIT`.
+    Exit,
+    /// `RESUME`.
+    Resume,
+    /// `RESUME_FOR`, with the budget last.
+    ResumeFor,
+    /// `SUSPEND`, with a first result that means nothing.
+    Suspend,
+    /// `JOIN`.
+    Join,
+    /// Make the given object a coroutine. The detail counts the arguments.
+    Coroutine,
+    /// `CURRENT`.
+    Current,
+    /// `STATUS`.
+    Status,
+    /// Add the given number to the regions without preemption.
+    Regions,
+    /// `SPAWN`.
+    Spawn,
+    /// `WAIT`. The detail is 1 if the base is a reference.
+    Wait,
+    /// `NOTIFY`.
+    Notify,
+    /// [`Context::turn`](crate::Context::turn) has gone below zero.
+    Turn,
+    /// An array was to have the given length.
+    NegativeLength,
+    /// An atomic instruction was given this address.
+    Misaligned,
     /// `TRAP`, with the text that the detail numbers. Takes a count, then pairs of kind and word.
     Trap,
     /// A divisor was zero.

@@ -74,6 +74,18 @@ pub enum Cause {
     /// There was no room for the thing named.
     #[error("out of memory for {0}")]
     OutOfMemory(&'static str),
+    /// An atomic access was not aligned to its width.
+    #[error("address {0} is not aligned for an atomic access")]
+    Misaligned(u32),
+    /// The collector has followed a reference to what is no object.
+    #[error("the heap is corrupt: there is no proper object at address {0}")]
+    CorruptHeap(u32),
+    /// No thread can go on. Each line after the first tells what one waits for.
+    #[error("{0}")]
+    Deadlock(String),
+    /// Another thread has ended the run. Only a host function that calls the guest sees this.
+    #[error("another thread has ended the run")]
+    Cancelled,
     /// The time allowed has passed.
     #[error("the time limit was reached")]
     Timeout,
@@ -89,6 +101,16 @@ pub enum Cause {
     /// Input could not be read.
     #[error("cannot read the program's input: {0}")]
     Input(io::Error),
+}
+
+impl Cause {
+    /// Whether `CALL_TRY` catches it and clean-ups run. What the host has limited, what has failed
+    /// outside the machine and what concerns all threads ends the run at once.
+    pub fn can_be_caught(&self) -> bool {
+        use Cause::*;
+        let is_limit = matches!(self, Timeout | StepLimit(_) | OutputLimit(_));
+        !is_limit && !matches!(self, Output(_) | Input(_) | CorruptHeap(_) | Deadlock(_) | Cancelled)
+    }
 }
 
 /// An address far above memory most likely came from a negative number.

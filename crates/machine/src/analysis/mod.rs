@@ -2,6 +2,8 @@
 
 mod flow;
 mod liveness;
+mod roots;
 
 pub use flow::FlowGraph;
 pub use liveness::{Liveness, UnsetRead};
+pub use roots::Roots;

@@ -101,25 +101,27 @@ impl Translator<'_> {
         self.is_leaf &= is_tail;
         let signature = self.import(signature(&self.body.signature_of_call(call)));
         let words = self.send(&call.inputs()[1..], ARGUMENT_REGISTERS);
-        let made = if let Some(function) = callee.function().filter(|&function| (self.is_direct)(function)) {
-            let callee = self.direct_callee(function, signature);
-            if is_tail { self.cursor.ins().return_call(callee, &words) } else { self.cursor.ins().call(callee, &words) }
-        } else {
-            let entry = self.entry_in_row(callee);
-            let code = self.cursor.ins();
-            if is_tail {
-                code.return_call_indirect(signature, entry, &words)
+        let made = self.with_roots(|this| {
+            if let Some(function) = callee.function().filter(|&function| (this.target.is_direct)(function)) {
+                let callee = this.direct_callee(function, signature);
+                let code = this.cursor.ins();
+                if is_tail { code.return_call(callee, &words) } else { code.call(callee, &words) }
             } else {
-                code.call_indirect(signature, entry, &words)
+                let entry = this.entry_in_row(callee);
+                let code = this.cursor.ins();
+                if is_tail {
+                    code.return_call_indirect(signature, entry, &words)
+                } else {
+                    code.call_indirect(signature, entry, &words)
+                }
             }
-        };
+        });
         let words = self.cursor.func.dfg.inst_results(made).to_vec();
         self.receive(call.results(), &words);
     }
 
     /// Pauses with a request whose arguments are in place.
     fn pause(&mut self, request: Request, routine: Word) {
-        // The host reads the whole word, which stalls if only half of it has just been written.
         let request = self.get(i64::from(request.0).into());
         self.write_context(Word::Request.offset(), request);
         let convention = if matches!(routine, Word::Pause) { CallConv::Tail } else { CallConv::PreserveAll };
@@ -145,13 +147,13 @@ impl Translator<'_> {
         if instruction.op == Op::Trap {
             self.fail(request);
         } else {
-            self.ask(request);
+            self.with_roots(|this| this.ask(request));
             self.receive(instruction.results(), &[]);
         }
     }
 
     pub(super) fn trap_if(&mut self, condition: ir::Value, service: Service, arguments: &[ir::Value]) {
-        self.unless_usual(condition, |this, _| {
+        self.unless_usual(condition, &[], |this, _| {
             for (index, &argument) in arguments.iter().enumerate() {
                 this.write_context(Context::transfer_offset(index), argument);
             }
@@ -164,9 +166,6 @@ impl Translator<'_> {
         let left = self.cursor.ins().iadd_imm_s(ticks, -1);
         self.write_context(offset_of!(Context, ticks), left);
         let is_spent = self.cursor.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0);
-        self.unless_usual(is_spent, |this, rest| {
-            this.ask(Service::Ticks.into());
-            this.cursor.ins().jump(rest, &[]);
-        });
+        self.call_if(is_spent, |this| this.ask(Service::Ticks.into()));
     }
 }

@@ -3,18 +3,21 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, AliasRegionData, InstBuilder, InstructionData, MemFlagsData, Opcode, types};
+use cranelift_codegen::ir::{
+    self, AliasRegionData, AtomicRmwOp, InstBuilder, InstructionData, MemFlagsData, Opcode, types,
+};
 use rootstock_machine::semantics::Access;
-use rootstock_machine::{Instruction, Kind, Op, Register};
+use rootstock_machine::{Group, Instruction, Kind, Op, Operand, Register};
 use rootstock_runtime::{Context, Memory, Service};
 
 use super::Translator;
 
-/// The flags of accesses to the two parts of the address space, which never overlap.
+/// The flags of accesses to the parts of the address space, which never overlap.
 #[derive(Clone, Copy)]
 pub(super) struct Regions {
     guest: MemFlagsData,
     pub(super) host: MemFlagsData,
+    cards: MemFlagsData,
 }
 
 impl Regions {
@@ -25,6 +28,7 @@ impl Regions {
         Regions {
             guest: MemFlagsData::new().with_alias_region(region(0, "guest")),
             host: MemFlagsData::trusted().with_alias_region(region(1, "host")),
+            cards: MemFlagsData::trusted().with_alias_region(region(2, "cards")),
         }
     }
 }
@@ -79,7 +83,43 @@ impl Translator<'_> {
 
     pub(super) fn write_context(&mut self, offset: usize, value: ir::Value) {
         let context = self.cursor.ins().get_pinned_reg(types::I64);
-        self.cursor.ins().store(self.regions.host, value, context, offset as i32);
+        self.write_word(context, offset as i32, value);
+    }
+
+    /// Rust reads whole words, which stalls if only half of one has just been written.
+    fn write_word(&mut self, array: ir::Value, offset: i32, mut value: ir::Value) {
+        if self.type_of(value) == types::I32 {
+            value = self.cursor.ins().uextend(types::I64, value);
+        }
+        self.cursor.ins().store(self.regions.host, value, array, offset);
+    }
+
+    pub(super) fn mark_card(&mut self, inputs: &[Operand]) {
+        let (base, offset) = (self.get(inputs[0]), self.get(inputs[1]));
+        let address = self.cursor.ins().iadd(base, offset);
+        let card = self.cursor.ins().ushr_imm_u(address, i64::from(Context::CARD_SHIFT));
+        let (card, cards) =
+            (self.cursor.ins().uextend(types::I64, card), self.read_context(types::I64, offset_of!(Context, cards)));
+        let (place, written) = (self.cursor.ins().iadd(cards, card), self.cursor.ins().iconst(types::I8, 1));
+        self.cursor.ins().store(self.regions.cards, written, place, 0);
+    }
+
+    /// Lowering has made its offset zero.
+    fn atomic(&mut self, instruction: &Instruction, address: ir::Value) {
+        let operands: Vec<ir::Value> = instruction.inputs()[2..].iter().map(|&operand| self.get(operand)).collect();
+        let (kind, flags) = (self.result_type(instruction), self.regions.guest);
+        let code = self.cursor.ins();
+        let found = match instruction.op {
+            Op::AtomicLoad => code.atomic_load(kind, flags, address),
+            Op::AtomicSwap => code.atomic_rmw(kind, flags, AtomicRmwOp::Xchg, address, operands[0]),
+            Op::AtomicAdd => code.atomic_rmw(kind, flags, AtomicRmwOp::Add, address, operands[0]),
+            Op::AtomicCas => code.atomic_cas(flags, address, operands[0], operands[1]),
+            _ => {
+                code.atomic_store(flags, operands[0], address);
+                return;
+            }
+        };
+        self.set_result(instruction, found);
     }
 
     pub(super) fn host_access(&mut self, instruction: &Instruction) {
@@ -91,7 +131,12 @@ impl Translator<'_> {
         };
         if instruction.result_count == 0 {
             let value = self.get(inputs[inputs.len() - 1]);
-            self.cursor.ins().store(self.regions.host, value, array, offset);
+            // The code alone uses thread variables, and reads one back fastest as it was written.
+            if instruction.op == Op::ContextPut && offset as usize >= offset_of!(Context, variables) {
+                self.cursor.ins().store(self.regions.host, value, array, offset);
+            } else {
+                self.write_word(array, offset, value);
+            }
         } else {
             let kind = self.result_type(instruction);
             let value = self.cursor.ins().load(kind, self.regions.host, array, offset);
@@ -104,7 +149,9 @@ impl Translator<'_> {
         let (base, offset) = (self.get(inputs[0]), self.get(inputs[1]));
         let (address, displacement) = self.host_address(access, base, offset);
         let flags = self.regions.guest;
-        if let Some(&value) = inputs.get(2) {
+        if instruction.op.info().group == Group::Thread {
+            self.atomic(instruction, address);
+        } else if let Some(&value) = inputs.get(2) {
             let value = self.get(value);
             let is_whole = self.type_of(value).bytes() == access.bytes;
             let code = self.cursor.ins();
@@ -155,8 +202,8 @@ impl Translator<'_> {
             base = self.cursor.ins().band_imm_s(base, -i64::from(access.bytes));
         }
         // In a larger memory, a good address could look negative.
-        let folds = self.memory.guarded && self.memory.size + Memory::MAX_FOLDED_OFFSET <= 1 << 31;
-        let last_valid = self.memory.size as i64 - i64::from(access.bytes);
+        let folds = self.target.memory.guarded && self.target.memory.size + Memory::MAX_FOLDED_OFFSET <= 1 << 31;
+        let last_valid = self.target.memory.size as i64 - i64::from(access.bytes);
         let displacement =
             self.constant(offset).filter(|offset| folds && offset.unsigned_abs() <= Memory::MAX_FOLDED_OFFSET);
         let index = match displacement {
@@ -166,7 +213,7 @@ impl Translator<'_> {
             None => {
                 let sum = self.cursor.ins().iadd(base, offset);
                 let wide = self.cursor.ins().uextend(types::I64, sum);
-                if !self.memory.guarded {
+                if !self.target.memory.guarded {
                     let is_outside = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThan, wide, last_valid);
                     self.trap_if(is_outside, Service::OutOfBounds, &[sum]);
                 }

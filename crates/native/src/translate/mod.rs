@@ -8,12 +8,13 @@
 mod calls;
 mod compute;
 mod memory;
+mod roots;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::packed_option::ReservedValue;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, BlockCall, InstBuilder, JumpTableData, SourceLoc, Type, types};
-use rootstock_machine::analysis::{FlowGraph, Liveness};
+use rootstock_machine::analysis::{FlowGraph, Liveness, Roots};
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Body, FunctionId, Instruction, Kind, Op, Operand, Register};
 
@@ -21,14 +22,18 @@ use self::calls::Signatures;
 use self::memory::Regions;
 use crate::MemoryModel;
 
+/// What the code is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub(crate) memory: MemoryModel,
+    /// Whether the processor may let stores be seen out of order.
+    pub(crate) reorders_stores: bool,
+    pub(crate) is_direct: &'a dyn Fn(FunctionId) -> bool,
+}
+
 /// Fills in `function`, and tells whether it is a leaf: one that calls nothing that returns.
 /// The source location of each instruction is a position in the body.
-pub(crate) fn function(
-    function: &mut ir::Function,
-    body: &Body,
-    memory: MemoryModel,
-    is_direct: &dyn Fn(FunctionId) -> bool,
-) -> bool {
+pub(crate) fn function(function: &mut ir::Function, body: &Body, roots: &Roots, target: Target) -> bool {
     let graph = FlowGraph::new(body);
     function.signature = calls::signature(&body.signature);
     let mut translator = Translator {
@@ -36,8 +41,9 @@ pub(crate) fn function(
         cursor: FuncCursor::new(function),
         body,
         graph: &graph,
-        memory,
-        is_direct,
+        roots,
+        target,
+        position: 0,
         signatures: Signatures::default(),
         values: vec![ir::Value::reserved_value(); body.registers.len() + 1],
         blocks: Vec::new(),
@@ -69,8 +75,10 @@ struct Translator<'a> {
     cursor: FuncCursor<'a>,
     body: &'a Body,
     graph: &'a FlowGraph,
-    memory: MemoryModel,
-    is_direct: &'a dyn Fn(FunctionId) -> bool,
+    roots: &'a Roots,
+    target: Target<'a>,
+    /// The position of the instruction being translated.
+    position: usize,
     regions: Regions,
     signatures: Signatures,
     /// The value of each register, and last of all the base of guest memory.
@@ -89,7 +97,10 @@ impl Translator<'_> {
         for register in body.instructions.iter().flat_map(Instruction::results) {
             writes[register.index()] = writes[register.index()].saturating_add(1);
         }
-        let rewritten = (0..writes.len() as u32).map(Register).filter(|register| writes[register.index()] > 1);
+        // The collector writes references too.
+        let is_rewritten =
+            |register: &Register| writes[register.index()] > 1 || body.registers[register.index()] == Kind::Ref;
+        let rewritten = (0..writes.len() as u32).map(Register).filter(is_rewritten);
         let live = Liveness::new(body, graph).live_at(&graph.blocks().collect::<Vec<_>>(), rewritten);
         for ((index, mut carried), needs_base) in live.into_iter().enumerate().zip(self.blocks_that_need_base()) {
             carried.extend(needs_base.then(|| self.base_register()));
@@ -116,6 +127,7 @@ impl Translator<'_> {
         for position in positions.clone() {
             let instruction = &self.body.instructions[position];
             self.cursor.set_srcloc(SourceLoc::new(position as u32));
+            self.position = position;
             self.instruction(index, instruction);
             if self.clobbers_base(instruction) {
                 self.load_base_if_needed(index, position + 1);
@@ -149,7 +161,7 @@ impl Translator<'_> {
         (*block, Vec::new())
     }
 
-    fn target(&self, operand: Operand) -> usize {
+    fn block_of(&self, operand: Operand) -> usize {
         operand.label().map_or(0, |label| self.graph.block_of(label))
     }
 
@@ -184,12 +196,15 @@ impl Translator<'_> {
         let (op, inputs) = (instruction.op, instruction.inputs());
         match op {
             Op::Label | Op::Unlikely => {}
-            Op::Jump => self.jump(self.target(inputs[0])),
+            Op::Jump => self.jump(self.block_of(inputs[0])),
             Op::JumpTable => self.jump_table(inputs),
             Op::Call | Op::TailCall => self.call(instruction),
             Op::Return => self.give_results(inputs),
             Op::Service | Op::Trap => self.service(instruction),
             Op::Tick => self.tick(),
+            Op::MarkCard => self.mark_card(inputs),
+            Op::Release if self.target.reorders_stores => _ = self.cursor.ins().fence(),
+            Op::Release => {}
             Op::ContextGet | Op::ContextPut | Op::HostGet | Op::HostPut => self.host_access(instruction),
             _ => {
                 if let Some(access) = Access::of(op, self.body.kind_of_instruction(instruction)) {
@@ -197,7 +212,7 @@ impl Translator<'_> {
                 } else if let Some(comparison) = op.comparison() {
                     let (a, b) = (self.get(inputs[0]), self.get(inputs[1]));
                     let holds = self.compare(comparison, a, b);
-                    let (taken, next) = (self.edge(self.target(inputs[2])), self.edge(block + 1));
+                    let (taken, next) = (self.edge(self.block_of(inputs[2])), self.edge(block + 1));
                     self.cursor.ins().brif(holds, taken.0, &taken.1, next.0, &next.1);
                 } else {
                     let value = self.compute(instruction);
@@ -215,7 +230,7 @@ impl Translator<'_> {
             index = self.cursor.ins().select(too_wide, beyond, low);
         }
         let calls = inputs[1..].iter().map(|&target| {
-            let (block, arguments) = self.edge(self.target(target));
+            let (block, arguments) = self.edge(self.block_of(target));
             BlockCall::new(block, arguments, &mut self.cursor.func.dfg.value_lists)
         });
         let calls: Vec<BlockCall> = calls.collect();
@@ -224,14 +239,20 @@ impl Translator<'_> {
     }
 
     /// Runs the code that `unusual` writes only if `condition` holds, out of the way of the rest.
-    /// It is given the block in which to go on, if it does.
-    fn unless_usual(&mut self, condition: ir::Value, unusual: impl FnOnce(&mut Self, ir::Block)) {
+    /// It is given the block in which the code goes on, which otherwise gets `arguments`.
+    fn unless_usual(
+        &mut self,
+        condition: ir::Value,
+        arguments: &[BlockArg],
+        unusual: impl FnOnce(&mut Self, ir::Block),
+    ) -> ir::Block {
         let (aside, rest) = (self.cursor.func.dfg.make_block(), self.cursor.func.dfg.make_block());
-        self.cursor.ins().brif(condition, aside, &[], rest, &[]);
+        self.cursor.ins().brif(condition, aside, &[], rest, arguments);
         let was_cold = std::mem::replace(&mut self.is_cold, true);
         self.enter(aside);
         unusual(self, rest);
         self.is_cold = was_cold;
         self.enter(rest);
+        rest
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Memory;
 use super::ranges::Ranges;
 
 const PAGE: u32 = 4096;
@@ -27,7 +28,10 @@ enum Page {
 #[derive(Debug)]
 pub(crate) struct Allocator {
     ranges: Ranges,
+    has_heap: bool,
+    /// From the last page of memory downwards.
     pages: Vec<Page>,
+    last_page: u32,
     free_blocks: [Vec<u32>; CLASSES.len()],
 }
 
@@ -35,19 +39,53 @@ impl Allocator {
     pub(crate) fn new(memory_size: u64) -> Allocator {
         Allocator {
             ranges: Ranges::new(FIRST_ADDRESS..memory_size),
+            has_heap: false,
             pages: Vec::new(),
+            last_page: (memory_size / u64::from(PAGE)) as u32,
             free_blocks: Default::default(),
         }
     }
 
-    /// Takes zeroed room for good.
-    pub(crate) fn take_static(&mut self, size: u64, alignment: u32) -> Option<u32> {
-        self.ranges.take_untouched(size, alignment.into())?.try_into().ok()
+    /// Takes zeroed room for good: at the start of the gap, unless the heap is there.
+    pub(crate) fn take_static(&mut self, size: u64, alignment: u32, memory: &Memory) -> Option<u32> {
+        let start = if self.has_heap {
+            self.ranges.take(size.max(1).next_multiple_of(PAGE.into()), PAGE.into())?
+        } else {
+            let start = self.ranges.gap.start.next_multiple_of(alignment.into());
+            self.ranges.gap.start = Some(start + size).filter(|&end| end <= self.ranges.gap.end)?;
+            start
+        };
+        if self.has_lent_below(start + size) {
+            memory.fill(start as u32, 0, size as u32).ok()?;
+        }
+        start.try_into().ok()
     }
 
-    /// Takes all that has never been used, for good.
+    /// Takes the whole gap, for good.
     pub(crate) fn take_rest(&mut self) -> Range<u64> {
-        self.ranges.take_rest()
+        let Range { start, end } = self.ranges.gap;
+        self.ranges.gap.end = start;
+        start.min(end)..end
+    }
+
+    /// Lets the heap start in the gap, and gives its address.
+    pub(crate) fn start_heap(&mut self, alignment: u64) -> u64 {
+        self.has_heap = true;
+        self.ranges.gap.start.next_multiple_of(alignment)
+    }
+
+    /// How far the heap may grow. Its end must still be an address.
+    pub(crate) fn heap_limit(&self) -> u64 {
+        self.ranges.gap.end.min(u32::MAX.into())
+    }
+
+    pub(crate) fn set_heap_end(&mut self, end: u64) {
+        self.ranges.gap.start = end.min(self.ranges.gap.end);
+    }
+
+    /// Whether a block may have left its bytes in the gap below `end`.
+    pub(crate) fn has_lent_below(&self, end: u64) -> bool {
+        self.ranges.lowest_lent < end
     }
 
     /// A block. The alignment is a power of two up to a page.
@@ -62,7 +100,7 @@ impl Allocator {
                 .extend((0..PAGE / CLASSES[class]).rev().map(|block| start + block * CLASSES[class]));
         }
         let address = self.free_blocks[class].pop()?;
-        if let Page::Small { in_use, .. } = &mut self.pages[(address / PAGE) as usize] {
+        if let Page::Small { in_use, .. } = &mut self.pages[(self.last_page - address / PAGE) as usize] {
             let (word, bit) = bit_of(address);
             in_use[word] |= bit;
         }
@@ -72,7 +110,7 @@ impl Allocator {
     /// Frees a block, unless `address` starts none.
     pub(crate) fn free(&mut self, address: u32) -> Option<()> {
         let (word, bit) = bit_of(address);
-        let page = self.pages.get_mut((address / PAGE) as usize)?;
+        let page = self.pages.get_mut(self.last_page.checked_sub(address / PAGE)? as usize)?;
         match page {
             Page::Small { class, in_use } if address.is_multiple_of(GRAIN) && in_use[word] & bit != 0 => {
                 in_use[word] &= !bit;
@@ -93,7 +131,7 @@ impl Allocator {
             self.release_empty_pages();
             self.ranges.take(size, PAGE.into())
         })? as u32;
-        let index = (start / PAGE) as usize;
+        let index = (self.last_page - start / PAGE) as usize;
         self.pages.resize(self.pages.len().max(index + 1), Page::Other);
         self.pages[index] = first;
         Some(start)
@@ -103,7 +141,7 @@ impl Allocator {
     fn release_empty_pages(&mut self) {
         for blocks in &mut self.free_blocks {
             blocks.retain(|&address| {
-                let page = &mut self.pages[(address / PAGE) as usize];
+                let page = &mut self.pages[(self.last_page - address / PAGE) as usize];
                 if matches!(page, Page::Small { in_use: [0, 0, 0, 0], .. }) {
                     *page = Page::Other;
                     self.ranges.give_back((address / PAGE * PAGE).into(), PAGE.into());

@@ -10,9 +10,11 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use rootstock_machine::Op;
 use rootstock_machine::limits::{DEFAULT_MEMORY_BYTES, MAX_MEMORY_BYTES};
 
 use super::{Mapping, Protection};
@@ -59,7 +61,7 @@ impl Memory {
         Memory::within(mapping, Memory::GUARD_BELOW as usize, size)
     }
 
-    fn unguarded(size: u64) -> Option<Memory> {
+    pub(crate) fn unguarded(size: u64) -> Option<Memory> {
         Memory::within(Mapping::reserve(size.max(1).try_into().ok()?)?, 0, size)
     }
 
@@ -158,6 +160,15 @@ impl Memory {
         Ok(())
     }
 
+    /// Lets the system take back the pages in a range, whose contents are no longer needed.
+    pub(crate) fn discard(&self, range: Range<u64>) {
+        let page = Mapping::page_size() as u64;
+        let (start, end) = (range.start.next_multiple_of(page), range.end.min(self.size) / page * page);
+        if start < end {
+            self.mapping.discard(self.start + start as usize..self.start + end as usize);
+        }
+    }
+
     pub(crate) fn fill(&self, address: u32, byte: u8, length: u32) -> Result<(), Cause> {
         let to = self.span(address, length as usize)?;
         // SAFETY: as for `read`.
@@ -212,5 +223,26 @@ impl View<'_> {
             }
         }
         Some(())
+    }
+
+    /// Carries out an atomic instruction on 4 or 8 bytes, if they are aligned and in memory. Gives
+    /// what was there.
+    pub fn atomic(self, op: Op, address: u32, bytes: u32, [first, second]: [u64; 2]) -> Option<u64> {
+        let at = self.pointer(address, bytes.max(4).into()).filter(|_| address.is_multiple_of(bytes.max(4)))?;
+        macro_rules! apply {
+            ($atomic:ty) => {{
+                // SAFETY: the bytes are in memory, and aligned because the base is.
+                let place = unsafe { <$atomic>::from_ptr(at.cast()) };
+                u64::from(match op {
+                    Op::AtomicLoad => place.load(SeqCst),
+                    Op::AtomicAdd => place.fetch_add(first as _, SeqCst),
+                    Op::AtomicCas => {
+                        place.compare_exchange(first as _, second as _, SeqCst, SeqCst).unwrap_or_else(|found| found)
+                    }
+                    _ => place.swap(first as _, SeqCst),
+                })
+            }};
+        }
+        Some(if bytes == 8 { apply!(AtomicU64) } else { apply!(AtomicU32) })
     }
 }

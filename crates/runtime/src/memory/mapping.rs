@@ -73,6 +73,12 @@ impl Mapping {
         unsafe { libc::mprotect(self.pages(&range), range.len(), access) == 0 }
     }
 
+    /// Gives the pages in `range` back to the system. They then hold zeros, or what they held.
+    pub(super) fn discard(&self, range: Range<usize>) {
+        // SAFETY: the pages are this mapping's own, and stay mapped.
+        unsafe { libc::madvise(self.pages(&range), range.len(), libc::MADV_DONTNEED) };
+    }
+
     /// Asks for huge pages in `range`, which starts at a page: they save most page faults.
     pub(super) fn prefer_huge_pages(&self, range: Range<usize>) {
         let _pages = self.pages(&range);
@@ -116,6 +122,8 @@ impl Mapping {
     pub fn protect(&self, _: Range<usize>, protection: Protection) -> bool {
         protection == Protection::Writable
     }
+
+    pub(super) fn discard(&self, _: Range<usize>) {}
 
     pub(super) fn prefer_huge_pages(&self, _: Range<usize>) {}
 }

@@ -1,54 +1,41 @@
 //! The unused ranges of guest memory.
+//!
+//! ```text
+//! 0 | static data | the collected heap → |      gap      | ← blocks and data stacks | size
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-/// Free ranges, merged with their neighbours. They are taken by best fit, and only then from the
-/// part at the end that has never been used.
+/// The gap, and the free ranges above it, merged with their neighbours.
 #[derive(Debug)]
 pub(super) struct Ranges {
-    untouched: Range<u64>,
+    pub(super) gap: Range<u64>,
+    /// The lowest that the end of the gap has been. Below it, blocks have left no trace.
+    pub(super) lowest_lent: u64,
     by_start: BTreeMap<u64, u64>,
     by_size: BTreeSet<(u64, u64)>,
 }
 
 impl Ranges {
-    pub(super) fn new(all: Range<u64>) -> Ranges {
-        Ranges { untouched: all, by_start: BTreeMap::new(), by_size: BTreeSet::new() }
+    pub(super) fn new(gap: Range<u64>) -> Ranges {
+        Ranges { lowest_lent: gap.end, gap, by_start: BTreeMap::new(), by_size: BTreeSet::new() }
     }
 
-    /// Takes `size` bytes that still hold zeros. Padding before them is lost.
-    pub(super) fn take_untouched(&mut self, size: u64, alignment: u64) -> Option<u64> {
-        let start = self.untouched.start.next_multiple_of(alignment);
-        (start + size <= self.untouched.end).then(|| {
-            self.untouched.start = start + size;
-            start
-        })
-    }
-
-    /// Takes all that has never been used.
-    pub(super) fn take_rest(&mut self) -> Range<u64> {
-        let end = self.untouched.end;
-        std::mem::replace(&mut self.untouched.start, end).min(end)..end
-    }
-
-    /// Takes `size` bytes. Every range that is given back must have the same alignment.
+    /// Takes `size` bytes by best fit, or else from the end of the gap. All that are taken this way
+    /// must have the same alignment, which divides their sizes.
     pub(super) fn take(&mut self, size: u64, alignment: u64) -> Option<u64> {
         if let Some(&(found, start)) = self.by_size.range((size, 0)..).next() {
             self.remove(start, found);
             if found > size {
-                self.insert(start + size, found - size);
+                self.insert(start, found - size);
             }
-            return Some(start);
+            return Some(start + found - size);
         }
-        match self.by_start.last_key_value() {
-            Some((&start, &last)) if start + last == self.untouched.start => {
-                self.take_untouched(size - last, 1)?;
-                self.remove(start, last);
-                Some(start)
-            }
-            _ => self.take_untouched(size, alignment),
-        }
+        let start =
+            (self.gap.end / alignment * alignment).checked_sub(size).filter(|&start| start >= self.gap.start)?;
+        (self.gap.end, self.lowest_lent) = (start, self.lowest_lent.min(start));
+        Some(start)
     }
 
     pub(super) fn give_back(&mut self, mut start: u64, mut size: u64) {
@@ -62,7 +49,7 @@ impl Ranges {
             self.remove(earlier, before);
             (start, size) = (earlier, size + before);
         }
-        self.insert(start, size);
+        if start == self.gap.end { self.gap.end += size } else { self.insert(start, size) }
     }
 
     fn insert(&mut self, start: u64, size: u64) {

@@ -1,11 +1,11 @@
 //! Adding a module to a machine.
 
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rootstock_machine::limits::{MAX_SYMBOLS, MAX_VARIABLES};
 use rootstock_machine::standard::Standard;
-use rootstock_machine::{Definition, FunctionId, Linkage, Module, Signature, Symbol, Verified};
+use rootstock_machine::{Definition, FunctionId, Linkage, Module, Op, Signature, Symbol, Verified};
 use rootstock_source::{Diagnostic, Span};
 
 use super::{Export, Implementation, LoadedFunction, Placed, Program, Row, Tables};
@@ -13,7 +13,7 @@ use crate::memory::Allocator;
 use crate::runtime::lock;
 use crate::{Function, Memory};
 
-type Refusal = Box<Diagnostic>;
+pub(super) type Refusal = Box<Diagnostic>;
 
 /// The signature number of a template's own row, which no call can ask for.
 const UNCALLABLE: u32 = u32::MAX;
@@ -38,11 +38,11 @@ impl Loaded {
     }
 }
 
-fn refuse(symbol: &Symbol, fault: impl std::fmt::Display) -> Refusal {
+pub(super) fn refuse(symbol: &Symbol, fault: impl std::fmt::Display) -> Refusal {
     Diagnostic::error(symbol.span, format!("`{}` {fault}", symbol.name)).into()
 }
 
-fn missing(symbol: &Symbol, what: &str) -> Refusal {
+pub(super) fn missing(symbol: &Symbol, what: &str) -> Refusal {
     refuse(symbol, format_args!("is imported, but there is no {what} of that name"))
 }
 
@@ -61,7 +61,7 @@ impl Program {
         self.check_room(tables, module, memory)?;
         let (functions, new_functions) = self.place_functions(tables, module)?;
         let dynamics = self.place_dynamics(tables, module)?;
-        let data = place_data(tables, module, memory, allocator)?;
+        let data = self.place_data(tables, module, memory, allocator)?;
 
         // Nothing fails from here on.
         let placed = Placed {
@@ -81,7 +81,9 @@ impl Program {
         for default in module.dynamics.iter().filter_map(|dynamic| dynamic.default) {
             self.default_bindings.push(placed.word(default));
         }
-        initialize_data(&placed, memory);
+        self.initialize_data(&placed, memory);
+        self.counts_steps.fetch_or(module.uses(Op::Spawn) || module.uses(Op::ResumeFor), Release);
+        self.is_threaded.fetch_or(module.uses(Op::Spawn), Release);
         self.add_functions(tables, &placed, new_functions);
         export(tables, &placed, self.modules.count() as u32);
         let callable = module.functions.iter().zip(&placed.functions);
@@ -95,7 +97,7 @@ impl Program {
         Ok(loaded)
     }
 
-    fn check_room(&self, tables: &Tables, module: &Module, memory: &Memory) -> Result<(), Refusal> {
+    fn check_room(&self, tables: &Tables, module: &Verified, memory: &Memory) -> Result<(), Refusal> {
         let refuse_all = |message: String| Err(Diagnostic::error(Span::NONE, message).into());
         let counts = [
             ("functions", self.functions.count() + module.functions.len(), MAX_SYMBOLS),
@@ -108,6 +110,13 @@ impl Program {
         }
         if let Some(most) = module.max_memory.filter(|&most| most < memory.size()) {
             return refuse_all(format!("a memory of {} bytes passes this program's limit of {most}", memory.size()));
+        }
+        let changes_code =
+            module.uses(Op::Spawn) && !self.is_threaded() || module.uses(Op::ResumeFor) && !self.counts_steps();
+        if changes_code && self.has_lowered.load(Relaxed) {
+            return refuse_all(
+                "the first module with `SPAWN` or `RESUME_FOR` must be loaded before any code runs".into(),
+            );
         }
         let functions = module.functions.iter().map(|function| &function.symbol);
         let others = module.data.iter().map(|data| &data.symbol).chain(module.dynamics.iter().map(|item| &item.symbol));
@@ -183,45 +192,6 @@ impl Program {
             rows.push(Row::new(id, signature, self.first_entry, values_address));
         }
         tables.rows.extend(&rows);
-    }
-}
-
-/// The address of each item of data. Those that the module defines lie together, in order.
-fn place_data(
-    tables: &Tables,
-    module: &Module,
-    memory: &Memory,
-    allocator: &Mutex<Allocator>,
-) -> Result<Vec<u32>, Refusal> {
-    let (mut size, mut alignment) = (0_u64, 1);
-    let mut places = Vec::with_capacity(module.data.len());
-    for data in &module.data {
-        places.push(match (data.symbol.linkage, tables.exports.get(&data.symbol.name)) {
-            (Linkage::Import, Some(&Export::Data(address))) => u64::from(address),
-            (Linkage::Import, _) => return Err(missing(&data.symbol, "data")),
-            _ => {
-                let offset = size.next_multiple_of(data.alignment.into());
-                (size, alignment) = (offset + u64::from(data.size), alignment.max(data.alignment));
-                offset
-            }
-        });
-    }
-    let start = if module.data.is_empty() { Some(0) } else { lock(allocator).take_static(size, alignment) };
-    let start = start.ok_or_else(|| {
-        let message = format!("out of memory: {size} bytes of static data do not fit in {} bytes", memory.size());
-        Diagnostic::error(Span::NONE, message)
-    })?;
-    let base = |data: &rootstock_machine::Data| if data.symbol.linkage == Linkage::Import { 0 } else { start };
-    Ok(module.data.iter().zip(places).map(|(data, place)| base(data).wrapping_add(place as u32)).collect())
-}
-
-fn initialize_data(placed: &Placed, memory: &Memory) {
-    for (data, &address) in placed.module.data.iter().zip(&placed.data) {
-        if data.symbol.linkage != Linkage::Import && memory.write(address, &data.bytes).is_ok() {
-            for &(offset, value) in &data.relocations {
-                memory.view().store(address + offset, 4, placed.word(value));
-            }
-        }
     }
 }
 

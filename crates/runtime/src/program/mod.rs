@@ -1,12 +1,13 @@
 //! The modules loaded into a machine, with one numbering for all their functions.
 
+mod data;
 mod load;
 mod lower;
 mod rows;
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Mutex, RwLock};
 
 use rootstock_machine::standard::Standard;
 use rootstock_machine::{Definition, FunctionId, Signature, Value, Verified};
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 pub use self::load::Loaded;
 pub use self::rows::Row;
 use self::rows::{CODE_VALUE_BASE, Rows, code_value};
+use crate::heap::Descriptors;
 use crate::runtime::lock;
 use crate::{Cause, Context, Function, HostFunction};
 
@@ -103,7 +105,12 @@ pub struct Program {
     /// Tells this machine's handles from another's.
     serial: u64,
     first_entry: u64,
-    counts_steps: bool,
+    counts_steps: AtomicBool,
+    is_threaded: AtomicBool,
+    is_seeded: bool,
+    /// Once code has been lowered, the two flags that shape it cannot change.
+    has_lowered: AtomicBool,
+    pub(crate) descriptors: RwLock<Descriptors>,
     modules: boxcar::Vec<Placed>,
     functions: boxcar::Vec<LoadedFunction>,
     default_bindings: boxcar::Vec<u64>,
@@ -113,18 +120,45 @@ pub struct Program {
 }
 
 impl Program {
-    pub(crate) fn new(first_entry: u64, counts_steps: bool) -> Program {
+    pub(crate) fn new(first_entry: u64, counts_steps: bool, is_seeded: bool) -> Program {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         Program {
             serial: SERIALS.fetch_add(1, Relaxed),
             first_entry,
-            counts_steps,
+            counts_steps: counts_steps.into(),
+            is_threaded: false.into(),
+            is_seeded,
+            has_lowered: false.into(),
+            descriptors: RwLock::default(),
             modules: boxcar::Vec::new(),
             functions: boxcar::Vec::new(),
             default_bindings: boxcar::Vec::new(),
             edition: AtomicUsize::new(0),
             tables: Mutex::default(),
         }
+    }
+
+    #[inline]
+    pub(crate) fn counts_steps(&self) -> bool {
+        self.counts_steps.load(Relaxed)
+    }
+
+    /// Whether any module spawns threads.
+    #[inline]
+    pub(crate) fn is_threaded(&self) -> bool {
+        self.is_threaded.load(Relaxed)
+    }
+
+    /// Whether threads take turns.
+    #[inline]
+    pub(crate) fn interleaves(&self) -> bool {
+        self.is_seeded && self.is_threaded()
+    }
+
+    /// The function of a code value that has been verified or checked.
+    #[inline]
+    pub(crate) fn function_of(code: u32) -> FunctionId {
+        FunctionId(code.wrapping_sub(CODE_VALUE_BASE))
     }
 
     fn declaration(&self, function: FunctionId) -> (&Placed, &rootstock_machine::Function) {
@@ -207,7 +241,7 @@ impl Program {
 
     /// Checks that `code` is the code value of a function with the signature numbered `signature`.
     pub(crate) fn check_code(&self, code: u32, signature: usize) -> Result<(), Cause> {
-        let function = FunctionId(code.wrapping_sub(CODE_VALUE_BASE));
+        let function = Program::function_of(code);
         let tables = lock(&self.tables);
         let wanted = tables.signatures.iter().find(|&(_, &number)| number as usize == signature);
         match (tables.rows.current().get(function.index()), wanted) {
@@ -235,7 +269,7 @@ impl Program {
 
     #[inline]
     pub(crate) fn default_binding(&self, slot: usize) -> Option<u64> {
-        self.default_bindings.get(slot).copied()
+        if slot < self.default_bindings.count() { self.default_bindings.get(slot).copied() } else { None }
     }
 
     #[inline]

@@ -1,66 +1,93 @@
 //! A guest thread: the loop that runs an engine and serves its requests.
 
+mod collect;
+mod coroutines;
+mod exits;
+mod parking;
 mod services;
 mod standard;
 mod steps;
+mod synchronize;
+mod threads;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use rootstock_machine::FunctionId;
-use rootstock_machine::limits::MAX_HOST_CALL_DEPTH;
+use rootstock_machine::limits::{MAX_HOST_CALL_DEPTH, MAX_NESTED_STACKS};
 
 use self::steps::Steps;
 use crate::bindings::Bindings;
-use crate::data_stack::DataStack;
+use crate::coroutines::Coroutines;
 use crate::runtime::lock;
+use crate::scheduler::{FIRST_THREAD, Scheduler};
+use crate::segment::{Chain, Role, Saved, Segment};
+use crate::values::Values;
 use crate::{Backtrace, Caller, Cause, Context, Engine, Function, Request, Runtime, Service, Stop};
 
-/// A stack of activations, with the state that goes with it.
-#[derive(Default)]
-struct Coroutine<S> {
-    stack: S,
-    bindings: Bindings,
-    data: DataStack,
-    /// [`Context::data_top`] and [`Context::data_limit`], while another coroutine runs.
-    data_position: (u64, u64),
-    /// The coroutine that waits for this one.
-    parent: Option<Box<Coroutine<S>>>,
-}
+/// How many ended segments a thread keeps to use again, and how large each may be.
+const SPARE_SEGMENTS: usize = 32;
+const SPARE_SEGMENT_BYTES: usize = 16 << 10;
 
-struct Shared<E> {
+struct Shared<E: Engine> {
     runtime: Runtime,
     engine: E,
+    coroutines: Coroutines<E::Stack>,
+    scheduler: Scheduler<E::Stack>,
+    /// The steps allowed that no thread has been handed yet.
+    steps_left: AtomicU64,
 }
 
 /// A thread of a machine.
 pub struct Thread<E: Engine> {
     context: Box<Context>,
-    current: Box<Coroutine<E::Stack>>,
+    current: Box<Segment<E::Stack>>,
+    /// The segments that wait for the current one, outermost first.
+    waiting: Chain<E::Stack>,
+    spare: Chain<E::Stack>,
     shared: Arc<Shared<E>>,
+    number: u32,
     /// How many calls from the host are under way.
     depth: usize,
     steps: Steps,
+    last_mark: u64,
+    /// The message of the trap that it caught last.
+    caught: String,
     /// The edition of the program that the context shows.
     edition: usize,
-    /// Whether output may be waiting in the buffer.
-    has_written: bool,
+    /// How many collections there had been when it last took a buffer on the heap.
+    collections: u64,
+    /// Whether there may be output to deliver, or threads to wait for.
+    is_untidy: bool,
 }
 
 impl<E: Engine> Thread<E> {
     /// The first thread of a machine.
     pub fn new(runtime: Runtime, engine: E) -> Thread<E> {
+        let scheduler = Scheduler::new(runtime.seed);
+        let shared = Shared { runtime, engine, coroutines: Coroutines::default(), scheduler, steps_left: 0.into() };
+        Thread::of(Arc::new(shared), FIRST_THREAD)
+    }
+
+    fn of(shared: Arc<Shared<E>>, number: u32) -> Thread<E> {
         let mut context = Context::new();
-        context.memory_base = runtime.memory().base() as u64;
-        context.memory_size = runtime.memory().size();
-        let shared = Arc::new(Shared { runtime, engine });
+        context.memory_base = shared.runtime.memory().base() as u64;
+        context.memory_size = shared.runtime.memory().size();
+        context.stress = if shared.runtime.stress { u64::MAX } else { 0 };
         Thread {
             context,
             current: Box::default(),
+            waiting: Vec::new(),
+            spare: Vec::new(),
             shared,
+            number,
             depth: 0,
             steps: Steps::default(),
+            last_mark: u64::from(number) << 40,
+            caught: String::new(),
             edition: 0,
-            has_written: false,
+            collections: 0,
+            is_untidy: false,
         }
     }
 
@@ -72,34 +99,40 @@ impl<E: Engine> Thread<E> {
     /// Shows the code all that has been loaded.
     #[inline]
     fn catch_up(&mut self) {
-        let program = self.shared.runtime.program();
-        let edition = program.edition();
-        if std::mem::replace(&mut self.edition, edition) != edition {
-            program.publish(&mut self.context);
-            self.context.bindings = self.current.bindings.address(program);
+        let edition = self.shared.runtime.program().edition();
+        if self.edition != edition {
+            self.edition = edition;
+            self.shared.runtime.publish(&mut self.context);
+            self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
         }
     }
 
-    /// A call from outside the machine. It runs on the thread's own coroutine.
+    /// A call from outside the machine. It runs on the thread's first segment.
     #[inline]
     fn call_from_outside(&mut self, function: FunctionId) -> Result<(), Stop> {
-        self.steps.restart(&self.shared.runtime, &mut self.context);
+        if self.shared.runtime.program().counts_steps() {
+            self.restart_steps();
+        }
         match self.execute(function) {
-            Ok(()) if !self.has_written => Ok(()),
-            outcome => self.tidy_up(outcome),
+            Ok(()) if !self.is_untidy => Ok(()),
+            outcome => self.tidy_up(function, outcome),
         }
     }
 
-    /// Ends a call from outside that has written, trapped or exited.
+    /// Ends a call from outside that has written, spawned, trapped or exited.
     #[inline(never)]
-    fn tidy_up(&mut self, mut outcome: Result<(), Stop>) -> Result<(), Stop> {
-        if outcome.is_err() {
-            self.current.bindings = Bindings::default();
-            self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
-            (self.context.data_top, self.context.data_limit) = (0, 0);
-        }
-        if self.has_written
-            && let Err(cause) = self.flush()
+    fn tidy_up(&mut self, function: FunctionId, outcome: Result<(), Stop>) -> Result<(), Stop> {
+        self.shared.engine.clear(&mut self.current.stack);
+        (self.current.bindings, self.current.regions, self.current.extras) = (Bindings::default(), 0, None);
+        self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
+        Saved::default().restore(&mut self.context);
+
+        let results = self.shared.runtime.program().signature(function).results.iter().copied();
+        self.current.held = Values::new(results.filter(|_| outcome.is_ok()), &self.context.transfer);
+        let mut outcome = self.await_all_threads(outcome);
+        std::mem::take(&mut self.current.held).store(&mut self.context.transfer);
+        self.is_untidy = false;
+        if let Err(cause) = self.flush()
             && !matches!(outcome, Err(Stop::Trap(_)))
         {
             outcome = Err(cause.into());
@@ -107,35 +140,79 @@ impl<E: Engine> Thread<E> {
         outcome
     }
 
-    /// A call from a host function. It runs on a new coroutine.
+    /// A call from a host function.
     #[inline(never)]
     fn call_back(&mut self, function: FunctionId) -> Result<(), Stop> {
         if self.depth > MAX_HOST_CALL_DEPTH {
             let fault = format!("stack overflow: calls through the host pass the limit of {MAX_HOST_CALL_DEPTH} deep");
             return Err(Stop::error(fault));
         }
-        let mut callee = Box::<Coroutine<E::Stack>>::default();
-        callee.bindings.inherit(&self.current.bindings);
-        let caller = self.switch_to(callee);
-        self.current.parent = Some(caller);
+        let callee = self.new_segment(Role::Entered);
+        self.push(callee)?;
         let outcome = self.execute(function);
-        if let Some(parent) = self.current.parent.take() {
-            self.switch_to(parent).data.release_from(0, &self.shared.runtime.allocator);
-        }
+        self.pop();
         outcome
     }
 
-    /// Makes `next` the running coroutine, and gives the one that was.
+    /// A segment that starts with the current one's bindings.
     #[inline]
-    fn switch_to(&mut self, mut next: Box<Coroutine<E::Stack>>) -> Box<Coroutine<E::Stack>> {
-        let context = &mut *self.context;
-        self.current.data_position = (context.data_top, context.data_limit);
-        (context.data_top, context.data_limit) = next.data_position;
-        context.bindings = next.bindings.address(self.shared.runtime.program());
+    fn new_segment(&mut self, role: Role) -> Box<Segment<E::Stack>> {
+        let mut segment = self.spare.pop().unwrap_or_default();
+        segment.role = role;
+        segment.bindings.inherit(&self.current.bindings);
+        segment
+    }
+
+    fn recycle(&mut self, mut segment: Box<Segment<E::Stack>>) {
+        let is_kept =
+            self.spare.len() < SPARE_SEGMENTS && self.shared.engine.clear(&mut segment.stack) <= SPARE_SEGMENT_BYTES;
+        segment.data.release(if is_kept { SPARE_SEGMENT_BYTES } else { 0 }, &self.shared.runtime.allocator);
+        if is_kept {
+            (segment.saved, segment.budget, segment.regions) = (Saved::default(), None, 0);
+            (segment.unstarted, segment.held, segment.extras) = (None, Values::default(), None);
+            self.spare.push(segment);
+        }
+    }
+
+    /// Makes `next` the running segment, and gives the one that was.
+    #[inline(always)]
+    fn switch_to(&mut self, mut next: Box<Segment<E::Stack>>) -> Box<Segment<E::Stack>> {
+        self.current.saved = Saved::of(&self.context);
+        next.saved.restore(&mut self.context);
+        self.context.bindings = next.bindings.address(self.shared.runtime.program());
         std::mem::replace(&mut self.current, next)
     }
 
-    /// Runs a function on the current coroutine until it returns. A short one makes no request, and
+    /// Runs `next`, and lets the current segment wait for it.
+    #[inline(always)]
+    fn push(&mut self, next: Box<Segment<E::Stack>>) -> Result<(), Cause> {
+        if self.waiting.len() >= MAX_NESTED_STACKS {
+            return Err(Cause::StackOverflow);
+        }
+        let waiting = self.switch_to(next);
+        self.waiting.push(waiting);
+        Ok(())
+    }
+
+    /// Ends the current segment, and goes on with the one that waits for it.
+    fn pop(&mut self) {
+        let is_budgeted = self.steps.is_budgeted && matches!(self.current.role, Role::Coroutine { .. });
+        if is_budgeted {
+            self.settle_steps();
+        }
+        let Some(outer) = self.waiting.pop() else { return };
+        let ended = self.switch_to(outer);
+        match ended.role {
+            Role::Coroutine { slot, .. } => self.shared.coroutines.finish(self.shared.runtime.memory(), slot),
+            _ => self.current.regions = self.current.regions.wrapping_add(ended.regions),
+        }
+        self.recycle(ended);
+        if is_budgeted {
+            self.issue_steps();
+        }
+    }
+
+    /// Runs a function on the current segment until it returns. A short one makes no request, and
     /// so stays clear of the large frame that serving them takes.
     #[inline(always)]
     fn execute(&mut self, function: FunctionId) -> Result<(), Stop> {
@@ -145,50 +222,54 @@ impl<E: Engine> Thread<E> {
             Ok(request) if request == Service::Returned.into() => Ok(()),
             first => {
                 self.depth += 1;
-                let outcome = first.map_err(Stop::from).and_then(|request| self.serve_until_return(request));
+                let outcome = self.serve_until_return(first);
                 self.depth -= 1;
-                outcome.map_err(|stop| self.locate(stop))
+                outcome
             }
         }
     }
 
     #[inline(never)]
-    fn serve_until_return(&mut self, mut request: Request) -> Result<(), Stop> {
-        while request.service() != Service::Returned {
-            self.serve(request)?;
-            request = self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context)?;
-        }
-        Ok(())
-    }
-
-    /// Gives a trap its backtrace, unless it has come through a host function with one.
-    #[cold]
-    fn locate(&self, mut stop: Stop) -> Stop {
-        if let Stop::Trap(trap) = &mut stop
-            && trap.backtrace.frames.is_empty()
-        {
-            trap.backtrace = self.walk();
-        }
-        stop
-    }
-
-    fn walk(&self) -> Backtrace {
-        Backtrace::collect(self.shared.runtime.program(), |visit| {
-            for coroutine in std::iter::successors(Some(&self.current), |coroutine| coroutine.parent.as_ref()) {
-                self.shared.engine.frames(&coroutine.stack, visit);
+    fn serve_until_return(&mut self, mut next: Result<Request, Cause>) -> Result<(), Stop> {
+        loop {
+            let served = match next {
+                Ok(request) => match request.service() {
+                    Service::Resume => self.resume(request.detail(), None),
+                    Service::Suspend => self.suspend(request.detail()),
+                    Service::Returned if self.current.role == Role::Entered => return Ok(()),
+                    _ => self.serve(request),
+                },
+                Err(cause) => Err(cause.into()),
+            };
+            if let Err(stop) = served {
+                self.unwind_trap(stop)?;
             }
-        })
+            next = self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context);
+        }
+    }
+
+    /// The segments, outermost first.
+    fn chain(&self) -> impl DoubleEndedIterator<Item = &Segment<E::Stack>> {
+        self.waiting.iter().chain([&self.current]).map(|segment| &**segment)
     }
 
     #[inline]
     fn print(&mut self, stream: i32, bytes: &[u8]) -> Result<(), Cause> {
-        self.has_written = true;
+        self.is_untidy = true;
         lock(&self.shared.runtime.output).write(stream, bytes)
     }
 
-    fn flush(&mut self) -> Result<(), Cause> {
-        self.has_written = false;
+    fn flush(&self) -> Result<(), Cause> {
         lock(&self.shared.runtime.output).flush()
+    }
+}
+
+impl<E: Engine> Shared<E> {
+    /// The backtrace of segments that are given outermost first.
+    fn backtrace<'a>(&self, chain: impl DoubleEndedIterator<Item = &'a Segment<E::Stack>>) -> Backtrace {
+        Backtrace::collect(self.runtime.program(), |visit| {
+            chain.rev().for_each(|segment| self.engine.frames(&segment.stack, visit));
+        })
     }
 }
 
@@ -217,6 +298,6 @@ impl<E: Engine> Caller for Thread<E> {
     }
 
     fn backtrace(&self) -> Backtrace {
-        if self.depth == 0 { Backtrace::default() } else { self.walk() }
+        self.shared.backtrace(self.chain())
     }
 }

@@ -4,11 +4,14 @@ use rootstock_machine::limits::MAX_ALIGNMENT;
 use rootstock_machine::standard::Standard;
 
 use super::Thread;
+use crate::heap::Extent;
 use crate::runtime::lock;
 use crate::{Cause, Engine, Stop, float_text};
 
 /// How many bytes of guest memory are copied out at a time.
 const PIECE: usize = 256;
+
+const SEEDED_PROCESSORS: u32 = 4;
 
 impl<E: Engine> Thread<E> {
     pub(super) fn call_standard(&mut self, function: Standard) -> Result<(), Stop> {
@@ -73,11 +76,36 @@ impl<E: Engine> Thread<E> {
                 let argument = runtime.arguments.get(index as usize);
                 let argument =
                     argument.ok_or_else(|| Stop::error(format!("argument: there is no argument {index}")))?;
-                runtime.memory().write(address, &argument[..argument.len().min(capacity as usize)])?;
-                self.answer(argument.len() as u32);
+                self.deliver(&argument.clone(), address, capacity)?;
             }
             Standard::Exit => return Err(Stop::Exit(self.arguments())),
-            _ => return Err(Stop::error(format!("`{}` is not available", function.declaration().name))),
+            Standard::TrapMessage => {
+                let (address, capacity) = self.arguments();
+                self.deliver(&self.caught.clone().into_bytes(), address, capacity)?;
+            }
+            Standard::Collect => while self.collect(Extent::Major)?.is_none() {},
+            Standard::Sleep => self.sleep(self.arguments())?,
+            Standard::Clock => self.answer(self.clock()),
+            Standard::ThreadNumber => self.answer(self.number),
+            Standard::Processors => {
+                let real = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+                self.answer(runtime.seed.map_or_else(real, |_| SEEDED_PROCESSORS));
+            }
+            Standard::Lock => self.lock_mutex(self.arguments())?,
+            Standard::Unlock => self.unlock_mutex(self.arguments())?,
+            Standard::Channel => {
+                let channel = self.new_channel(self.arguments())?;
+                self.answer(channel);
+            }
+            Standard::Send => {
+                let (channel, number) = self.arguments();
+                self.send(channel, number)?;
+            }
+            Standard::Receive => {
+                let number = self.receive(self.arguments())?;
+                self.answer((number.unwrap_or(0), u32::from(number.is_some())));
+            }
+            Standard::Close => self.close(self.arguments())?,
         }
         Ok(())
     }
@@ -93,7 +121,7 @@ impl<E: Engine> Thread<E> {
             self.shared.runtime.memory().read(address + done, piece)?;
             self.print(stream, piece)?;
         }
-        self.steps.note_bulk(length)
+        self.note_bulk(length)
     }
 
     fn write_string(&mut self) -> Result<(), Cause> {
@@ -115,18 +143,32 @@ impl<E: Engine> Thread<E> {
                 filled = 0;
             }
         }
-        self.steps.note_bulk(address.wrapping_sub(start))
+        self.note_bulk(address.wrapping_sub(start))
     }
 
     fn take_input<T>(&mut self, most: u32, receive: impl FnOnce(&Self, &[u8]) -> T) -> Result<T, Cause> {
-        let runtime = &self.shared.runtime;
-        let mut input = lock(&runtime.input);
-        if input.is_drained() {
-            // A prompt must be seen before its answer is awaited.
-            lock(&runtime.output).flush()?;
-            self.steps.check_time()?;
+        loop {
+            let runtime = &self.shared.runtime;
+            let waits_apart = runtime.has_spawned() && runtime.seed.is_none();
+            let input = if waits_apart { runtime.input.try_lock().ok() } else { Some(lock(&runtime.input)) };
+            let is_drained = input.as_ref().is_none_or(|input| input.is_drained());
+            if is_drained {
+                // A prompt must be seen before its answer is awaited.
+                self.flush()?;
+                self.check_time()?;
+            }
+            if let Some(mut input) = input.filter(|_| !is_drained || !waits_apart) {
+                return input.take(most as usize, |bytes| receive(self, bytes));
+            }
+            self.await_input()?;
         }
-        input.take(most as usize, |bytes| receive(self, bytes))
+    }
+
+    /// Puts as much of `bytes` at `address` as fits, and answers with their whole length.
+    fn deliver(&mut self, bytes: &[u8], address: u32, capacity: u32) -> Result<(), Cause> {
+        self.shared.runtime.memory().write(address, &bytes[..bytes.len().min(capacity as usize)])?;
+        self.answer(bytes.len() as u32);
+        Ok(())
     }
 
     fn read_file(&mut self) -> Result<(), Cause> {

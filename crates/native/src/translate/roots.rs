@@ -1,0 +1,49 @@
+//! References across a call. They are put side by side in the frame's one stack slot, where the
+//! collector finds them, and read back after it. Between calls they stay in registers.
+
+use cranelift_codegen::entity::EntityRef;
+use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotData, StackSlotKind, types};
+
+use super::Translator;
+
+impl Translator<'_> {
+    /// Makes the call that `make` writes a point at which the collector can run.
+    pub(super) fn with_roots<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> T {
+        let live = self.roots.across(self.position);
+        if live.is_empty() {
+            return make(self);
+        }
+        let (slots, slot) = (&mut self.cursor.func.sized_stack_slots, StackSlot::new(0));
+        if slots.is_empty() {
+            slots.push(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 2));
+        }
+        slots[slot].size = slots[slot].size.max(4 * live.len() as u32);
+        let address = self.cursor.ins().stack_addr(types::I64, slot, 0);
+        for (register, offset) in live.iter().zip((0..).step_by(4)) {
+            self.cursor.ins().store(self.regions.host, self.values[register.index()], address, offset);
+        }
+        let made = make(self);
+        for (register, offset) in live.iter().zip((0..).step_by(4)) {
+            // A plain load can merge into its user, and x86-64 then keeps the slot's address in a
+            // register, which goes stale when the stack moves. A widening one never merges.
+            let wide = self.cursor.ins().uload32(self.regions.host, address, offset);
+            self.values[register.index()] = self.cursor.ins().ireduce(types::I32, wide);
+        }
+        made
+    }
+
+    /// [`unless_usual`](Translator::unless_usual), for a call after which the code goes on.
+    pub(super) fn call_if(&mut self, condition: ir::Value, make: impl FnOnce(&mut Self)) {
+        let live = self.roots.across(self.position);
+        let current =
+            |this: &Self| live.iter().map(|register| this.values[register.index()].into()).collect::<Vec<_>>();
+        let rest = self.unless_usual(condition, &current(self), |this, rest| {
+            this.with_roots(make);
+            let moved = current(this);
+            this.cursor.ins().jump(rest, &moved);
+        });
+        for register in live {
+            self.values[register.index()] = self.cursor.func.dfg.append_block_param(rest, types::I32);
+        }
+    }
+}
