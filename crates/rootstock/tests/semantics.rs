@@ -117,17 +117,17 @@ fn accesses_wrap_and_trap_at_the_same_byte() {
         let mut code = Builder::new(Signature::new([Kind::I32, Kind::I32], [kind]));
         let (base, offset) = (code.parameter(0), offset.map_or(code.parameter(1).into(), Operand::from));
         let pattern = Value::from_word(kind, 0x8899_aabb_ccdd_eeff);
-        let result = if op.info().results.is_empty() {
-            code.emit(op, &[], &operands![base, offset, pattern]);
-            code.compute(Op::Load, kind, &operands![4, 0])
-        } else {
-            code.emit(Op::Store, &[], &operands![4, 0, pattern]);
-            code.compute(op, kind, &operands![base, offset])
-        };
+        let (result, info) = (code.register(kind), op.info());
+        let inputs = operands![base, offset, pattern, Value::from_word(kind, 7)];
+        code.emit(Op::Store, &[], &operands![8, 0, pattern]);
+        code.emit(Op::Set, &[result], &operands![pattern]);
+        code.emit(op, &[result][..info.results.len()], &inputs[..info.inputs.len()]);
+        let stored = code.compute(Op::Load, kind, &operands![4, 0]);
+        code.emit(Op::Sub, &[result], &operands![result, stored]);
         code.emit(Op::Return, &[], &operands![result]);
         code
     });
-    let bases = [-4, -3, 0, 5, 12, MEMORY_SIZE - 9, MEMORY_SIZE - 2, MEMORY_SIZE + 4, i32::MAX, i32::MIN + 4];
+    let bases = [-4, -3, 0, 5, 8, 12, MEMORY_SIZE - 9, MEMORY_SIZE - 2, MEMORY_SIZE + 4, i32::MAX, i32::MIN + 4];
     let mut traps = 0;
     for (index, case) in cases.iter().enumerate() {
         for base in bases {
