@@ -4,3 +4,4 @@
 
 pub mod modules;
 pub mod syntax;
+pub mod units;

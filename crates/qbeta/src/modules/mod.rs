@@ -149,6 +149,18 @@ impl<'f> Modules<'f> {
         *self.module(module).decl.insert(decl)
     }
 
+    /// Reads the children of `LIB.Dimensions` that the library has, for their units. They do not join the program.
+    pub fn read_built_in_dimensions(&mut self) -> Option<()> {
+        let (library, name) = (self.child(self.root(), Symbol::LIB)?, self.ast.names.symbol("Dimensions"));
+        let dimensions = self.child(library, name)?;
+        for built_in in self.module(dimensions).built_in?.children {
+            let name = self.ast.names.symbol(built_in.name);
+            let dimension = self.child(dimensions, name)?;
+            self.decl(dimension);
+        }
+        Some(())
+    }
+
     fn module(&mut self, module: ModuleId) -> &mut Module {
         &mut self.modules[module.0 as usize]
     }

@@ -157,6 +157,7 @@ impl<'a> Layout<'a> {
                 if open != bracket {
                     let opener = self.text[self.tokens[opening].start as usize] as char;
                     self.lexer.error(token.range(), format!("this `{written}` does not match `{opener}`"));
+                    self.unclosed = true;
                     return self.close_innermost();
                 }
                 self.open.pop();
