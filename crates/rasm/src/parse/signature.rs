@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rootstock_machine::Kind;
-use rootstock_machine::limits::MAX_FRAME_BYTES;
+use rootstock_machine::limits::{MAX_FRAME_BYTES, MAX_PARAMETERS};
 
 use super::line::Line;
 use super::token::Token;
@@ -42,9 +42,13 @@ impl<'a> Line<'a> {
     /// `(parameters): (results)`. What has no name is `$r0`, `$r1`… by its position, and such a
     /// parameter is on the stack.
     pub fn convention(&mut self) -> Fallible<Rc<Convention<'a>>> {
+        let start = self.span();
         let parameters = self.enclosed(["(", ")"], Line::parameter)?;
         self.expect(":")?;
         let results = self.enclosed(["(", ")"], |line| Ok((line.declared_register()?, line.kind()?)))?;
+        if parameters.len().max(results.len()) > MAX_PARAMETERS {
+            return fail(start, format!("this passes the limit of {MAX_PARAMETERS} parameters or results"));
+        }
         let named = |index, name: Option<&'a str>| name.map_or_else(|| numbered_register(index), Into::into);
         let parameter = |(index, (name, kind, passing))| Parameter { register: named(index, name), kind, passing };
         Ok(Rc::new(Convention {

@@ -130,6 +130,8 @@ fn limits() {
         &format!("SET $n = {}", "[a = ".repeat(100_000)),
         "a:3:515: values are nested over 100 deep, which is the limit",
     );
+    let parameters = format!("IMPORT g({}i32): ()", "i32, ".repeat(1000));
+    refuses(&parameters, "a:1:9: this passes the limit of 1000 parameters or results");
     refuses("DATA d = zeros 4000000000, zeros 4000000000", "a:1:6: `d` passes the limit of 4 GiB");
     refuses("DATA d = zeros 4000000000, i8 1", "a:1:6: data passes the limit of 256 MiB before its last zeros");
 }
