@@ -24,7 +24,7 @@ pub const MAX_TRAP_OPERANDS: usize = 64;
 pub const MAX_SYMBOLS: usize = 1 << 24;
 
 /// Calls from host functions back into the guest, one inside another. Each uses the host's stack.
-pub const MAX_HOST_CALL_DEPTH: usize = 200;
+pub const MAX_HOST_CALL_DEPTH: usize = 100;
 
 /// Thread variables of all the modules in a machine.
 pub const MAX_VARIABLES: usize = 256;

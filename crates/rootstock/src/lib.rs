@@ -37,3 +37,7 @@ pub use rootstock_runtime::{
     Trap, Typed, Word, Words,
 };
 pub use rootstock_source as source;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct EmbeddingGuide;
