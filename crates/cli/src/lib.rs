@@ -1,1 +1,37 @@
-//! The rootstock command.
+//! Rootstock's commands: arguments, files and the terminal, and nothing else.
+#![forbid(unsafe_code)]
+
+mod commands;
+mod failure;
+mod input;
+mod language;
+mod streams;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::failure::Failure;
+pub use crate::language::{Language, compile};
+
+/// A virtual machine for people who write compilers.
+#[derive(Parser)]
+#[command(name = "rootstock", version)]
+enum Command {
+    /// Run a program
+    Run(commands::run::Arguments),
+    /// Report every error and warning, and run nothing
+    Check(commands::check::Arguments),
+    /// Print a program in another form
+    Show(commands::show::Arguments),
+}
+
+/// Carries out the `rootstock` command line.
+pub fn rootstock() -> ExitCode {
+    let outcome = Command::try_parse().map_err(Failure::Usage).and_then(|command| match command {
+        Command::Run(arguments) => commands::run::run(arguments),
+        Command::Check(arguments) => commands::check::check(&arguments),
+        Command::Show(arguments) => commands::show::show(&arguments),
+    });
+    outcome.unwrap_or_else(Failure::report).into()
+}

@@ -1,0 +1,30 @@
+//! `rootstock show`.
+
+use crate::failure::{Failure, Status, deliver};
+use crate::input::Files;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Form {
+    /// The module, as RASM that assembles to the same
+    Rasm,
+    /// Native code, between its source lines
+    Asm,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example: rootstock show asm sort.hir")]
+pub struct Arguments {
+    /// The form to print
+    what: Form,
+    #[command(flatten)]
+    files: Files,
+}
+
+pub fn show(Arguments { what, files }: &Arguments) -> Result<Status, Failure> {
+    let module = files.link()?;
+    let text = match what {
+        Form::Rasm => rootstock_rasm::disassemble(&module),
+        Form::Asm => rootstock::disassemble(&module).map_err(|error| Failure::at(&module.sources, *error))?,
+    };
+    deliver(text.as_bytes())
+}

@@ -1,0 +1,88 @@
+//! How a command ends: its status, and what it says on standard error.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
+
+use rootstock::machine::Refusal;
+use rootstock::source::{Diagnostic, Sources, Span, Style};
+use rootstock::{Cause, Trap};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status(pub u8);
+
+impl Status {
+    pub const SUCCESS: Status = Status(0);
+    pub const REFUSED: Status = Status(1);
+    pub const USAGE: Status = Status(64);
+    pub const TRAPPED: Status = Status(120);
+    pub const LIMITED: Status = Status(124);
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> ExitCode {
+        status.0.into()
+    }
+}
+
+pub enum Failure {
+    /// A wrong command line, or a request for help.
+    Usage(clap::Error),
+    Refused(Refusal),
+    Trapped(Box<Trap>, Sources),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Failure {
+        Failure::Refused(refusal)
+    }
+}
+
+impl Failure {
+    /// A refusal that has no place in a source file.
+    pub fn refusal(message: impl Into<String>) -> Failure {
+        Failure::at(&Sources::default(), Diagnostic::error(Span::NONE, message))
+    }
+
+    pub fn at(sources: &Sources, error: Diagnostic) -> Failure {
+        Refusal { sources: sources.clone(), errors: vec![error] }.into()
+    }
+
+    pub fn report(self) -> Status {
+        match self {
+            Failure::Usage(error) => {
+                _ = error.print();
+                if error.use_stderr() { Status::USAGE } else { Status::SUCCESS }
+            }
+            Failure::Refused(Refusal { sources, errors }) => {
+                tell(&errors, &sources);
+                Status::REFUSED
+            }
+            Failure::Trapped(trap, sources) => {
+                // Whoever closed the pipe has seen enough.
+                if !matches!(&trap.cause, Cause::Output(error) if error.kind() == ErrorKind::BrokenPipe) {
+                    tell(&[trap.diagnostic(&sources)], &sources);
+                }
+                let is_limit = matches!(trap.cause, Cause::Timeout | Cause::StepLimit(_) | Cause::OutputLimit(_));
+                if is_limit { Status::LIMITED } else { Status::TRAPPED }
+            }
+        }
+    }
+}
+
+/// Shows diagnostics on standard error. If that fails, there is nowhere left to say so.
+pub fn tell(diagnostics: &[Diagnostic], sources: &Sources) {
+    let mut errors = io::stderr().lock();
+    let is_colored = errors.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let style = if is_colored { Style::Colored } else { Style::Plain };
+    for diagnostic in diagnostics {
+        _ = errors.write_all((diagnostic.render(sources, style) + "\n").as_bytes());
+    }
+}
+
+/// Writes a command's result to standard output.
+pub fn deliver(text: &[u8]) -> Result<Status, Failure> {
+    match io::stdout().write_all(text).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::refusal(format!("cannot write: {error}"))),
+        _ => Ok(Status::SUCCESS),
+    }
+}

@@ -1,0 +1,54 @@
+//! The files that a command is given.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rootstock::machine::{Verified, link};
+use rootstock::source::{MAX_SOURCE_BYTES, Source};
+
+use crate::failure::Failure;
+use crate::language::{Language, compile};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// The program; `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// The language of files whose ending does not tell
+    #[arg(long)]
+    pub language: Option<Language>,
+}
+
+impl Files {
+    /// The files as one module, ready to load.
+    pub fn link(&self) -> Result<Verified, Failure> {
+        let modules = self.paths.iter().map(|path| Ok(compile(Language::of(path, self.language), read(path)?)?));
+        Ok(link(modules.collect::<Result<Vec<_>, Failure>>()?)?)
+    }
+}
+
+pub fn read(path: &Path) -> Result<Source, Failure> {
+    let name = if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() };
+    match contents(path) {
+        Ok(Some(bytes)) => Ok(Source::new(name, bytes)),
+        Ok(None) => Err(Failure::refusal(format!("{name} passes the limit of {} MiB", MAX_SOURCE_BYTES >> 20))),
+        Err(error) => Err(Failure::refusal(format!("cannot read {name}: {error}"))),
+    }
+}
+
+/// The bytes of a file or a pipe, unless there are too many.
+fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    let (size, file): (u64, Box<dyn Read>) = if path == Path::new("-") {
+        (0, Box::new(io::stdin()))
+    } else {
+        let file = File::open(path)?;
+        (file.metadata()?.len(), Box::new(file))
+    };
+    if size > MAX_SOURCE_BYTES as u64 {
+        return Ok(None);
+    }
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok((bytes.len() <= MAX_SOURCE_BYTES).then_some(bytes))
+}

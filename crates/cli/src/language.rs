@@ -1,0 +1,33 @@
+//! From a file to a module, by its language.
+
+use std::path::Path;
+
+use rootstock::machine::{Module, Refusal};
+use rootstock::source::Source;
+
+/// What a file is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    /// The RVM's assembly language: .rasm
+    Rasm,
+}
+
+impl Language {
+    /// The language of a file: by its ending, or else the one that the user has named.
+    pub fn of(path: &Path, named: Option<Language>) -> Language {
+        match path.extension().and_then(|ending| ending.to_str()) {
+            Some("rasm") => Language::Rasm,
+            _ => named.unwrap_or(Language::Rasm),
+        }
+    }
+}
+
+/// The module of one file. It has yet to be linked.
+///
+/// # Errors
+/// If the file is ill-formed.
+pub fn compile(language: Language, source: Source) -> Result<Module, Refusal> {
+    match language {
+        Language::Rasm => rootstock_rasm::assemble(source),
+    }
+}

@@ -1,0 +1,5 @@
+//! The `rootstock` command.
+
+fn main() -> std::process::ExitCode {
+    rootstock_cli::rootstock()
+}
