@@ -8,6 +8,8 @@ use rootstock::source::Source;
 /// What a file is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
+    /// Tree, as HIR or LIR: .hir, .lir, .ir
+    Tree,
     /// The RVM's assembly language: .rasm
     Rasm,
 }
@@ -16,8 +18,9 @@ impl Language {
     /// The language of a file: by its ending, or else the one that the user has named.
     pub fn of(path: &Path, named: Option<Language>) -> Language {
         match path.extension().and_then(|ending| ending.to_str()) {
+            Some("hir" | "lir" | "ir") => Language::Tree,
             Some("rasm") => Language::Rasm,
-            _ => named.unwrap_or(Language::Rasm),
+            _ => named.unwrap_or(Language::Tree),
         }
     }
 }
@@ -28,6 +31,7 @@ impl Language {
 /// If the file is ill-formed.
 pub fn compile(language: Language, source: Source) -> Result<Module, Refusal> {
     match language {
+        Language::Tree => rootstock_tree::compile(source),
         Language::Rasm => rootstock_rasm::assemble(source),
     }
 }
