@@ -43,6 +43,11 @@ impl Failure {
         Failure::at(&Sources::default(), Diagnostic::error(Span::NONE, message))
     }
 
+    /// A wrong command line that only the command itself can tell.
+    pub fn usage(message: impl Into<String>) -> Failure {
+        Failure::Usage(clap::Error::raw(clap::error::ErrorKind::InvalidValue, message.into() + "\n"))
+    }
+
     pub fn at(sources: &Sources, error: Diagnostic) -> Failure {
         Refusal { sources: sources.clone(), errors: vec![error] }.into()
     }

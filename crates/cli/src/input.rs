@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use rootstock::machine::{Verified, link};
+use rootstock::machine::{Module, Verified, combine, link};
 use rootstock::source::{MAX_SOURCE_BYTES, Source};
 
 use crate::failure::Failure;
@@ -23,8 +23,17 @@ pub struct Files {
 impl Files {
     /// The files as one module, ready to load.
     pub fn link(&self) -> Result<Verified, Failure> {
-        let modules = self.paths.iter().map(|path| Ok(compile(Language::of(path, self.language), read(path)?)?));
-        Ok(link(modules.collect::<Result<Vec<_>, Failure>>()?)?)
+        Ok(link(self.modules().collect::<Result<Vec<_>, _>>()?)?)
+    }
+
+    /// The files as one module that keeps its templates, and may have any import open.
+    pub fn combine(&self) -> Result<Verified, Failure> {
+        Ok(combine(self.modules().collect::<Result<Vec<_>, _>>()?)?)
+    }
+
+    /// The module of each file.
+    pub fn modules(&self) -> impl Iterator<Item = Result<Module, Failure>> {
+        self.paths.iter().map(|path| Ok(compile(Language::of(path, self.language), read(path)?)?))
     }
 }
 

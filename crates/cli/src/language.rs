@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rootstock::machine::{Module, Refusal};
-use rootstock::source::Source;
+use rootstock::machine::{Module, Refusal, object};
+use rootstock::source::{Diagnostic, Source, Sources, Span};
 
 /// What a file is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -12,6 +12,8 @@ pub enum Language {
     Tree,
     /// The RVM's assembly language: .rasm
     Rasm,
+    /// An object file: .trasm
+    Trasm,
 }
 
 impl Language {
@@ -20,6 +22,7 @@ impl Language {
         match path.extension().and_then(|ending| ending.to_str()) {
             Some("hir" | "lir" | "ir") => Language::Tree,
             Some("rasm") => Language::Rasm,
+            Some("trasm") => Language::Trasm,
             _ => named.unwrap_or(Language::Tree),
         }
     }
@@ -33,5 +36,9 @@ pub fn compile(language: Language, source: Source) -> Result<Module, Refusal> {
     match language {
         Language::Tree => rootstock_tree::compile(source),
         Language::Rasm => rootstock_rasm::assemble(source),
+        Language::Trasm => object::read(source.text()).map_err(|reason| {
+            let error = Diagnostic::error(Span::NONE, format!("cannot open {}: {reason}", source.name()));
+            Refusal { sources: Sources::default(), errors: vec![error] }
+        }),
     }
 }

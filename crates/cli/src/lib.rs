@@ -1,10 +1,12 @@
 //! Rootstock's commands: arguments, files and the terminal, and nothing else.
 #![forbid(unsafe_code)]
 
+mod call;
 mod commands;
 mod failure;
 mod input;
 mod language;
+mod output;
 mod streams;
 
 use std::process::ExitCode;
@@ -24,6 +26,8 @@ enum Command {
     Check(commands::check::Arguments),
     /// Print a program in another form
     Show(commands::show::Arguments),
+    /// Link files into an object file
+    Build(commands::build::Arguments),
 }
 
 /// Carries out the `rootstock` command line.
@@ -32,6 +36,7 @@ pub fn rootstock() -> ExitCode {
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Check(arguments) => commands::check::check(&arguments),
         Command::Show(arguments) => commands::show::show(&arguments),
+        Command::Build(arguments) => commands::build::build(&arguments),
     });
     outcome.unwrap_or_else(Failure::report).into()
 }

@@ -13,13 +13,15 @@
 //!
 //! The whole message of a trap or a refusal stands beside the program in `NAME.message`, which
 //! `UPDATE=1 cargo test` writes.
+//!
+//! Each program must also behave the same after it has been through RASM, and through an object file.
 
 use std::fs;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use rootstock::machine::{Op, Refusal, Verified, link};
+use rootstock::machine::{Module, Op, Refusal, Verified, combine, link, object};
 use rootstock::source::{Diagnostic, Source, Sources, Style};
 use rootstock::{Capture, Config, Engine, Machine, Stop, Streams};
 use rootstock_cli::{Language, compile};
@@ -85,18 +87,40 @@ impl Program {
         self.comments(word).iter().map(|(_, text)| format!("{text}\n")).collect()
     }
 
+    fn compile(&self) -> Result<Module, Refusal> {
+        let source = Source::new(self.path.display().to_string(), fs::read(&self.path).unwrap());
+        compile(Language::of(&self.path, None), source)
+    }
+
     fn test(&self) -> Result<(), Failed> {
-        let source = Source::new(self.path.display().to_string(), fs::read(&self.path)?);
-        match compile(Language::of(&self.path, None), source).and_then(|module| link([module])) {
+        match self.compile().and_then(|module| Ok((link([module.clone()])?, combine([module])?))) {
             Err(Refusal { sources, errors }) => self.check_errors("expect error", &errors, &sources),
-            Ok(module) => {
+            Ok((module, unlinked)) => {
                 self.check_errors("expect error", &[], &module.sources)?;
-                configurations(&module).into_iter().try_for_each(|(name, config)| {
+                let plain = configurations(&module).into_iter().map(|(name, config)| (name, module.clone(), config));
+                let copies = self.round_trips(&unlinked)?.map(|(name, copy)| (name, copy, Config::default()));
+                plain.chain(copies).try_for_each(|(name, module, config)| {
                     self.run(&module, config)
                         .map_err(|fault| format!("with {name}: {}", fault.message().unwrap_or_default()).into())
                 })
             }
         }
+    }
+
+    /// The module as it comes back from `show rasm`, and from `build --emit trasm`.
+    fn round_trips(&self, module: &Verified) -> Result<[(&'static str, Verified); 2], Failed> {
+        let (text, file) = (rootstock_rasm::disassemble(module), object::write(module));
+        if self.compile().is_ok_and(|again| object::write(&again) != file) {
+            return Err("a second build gives another object file".into());
+        }
+        let reopen = |language, bytes| {
+            let copy = compile(language, Source::new("the copy", bytes)).and_then(|copy| link([copy]));
+            copy.map_err(|Refusal { sources, errors }| errors[0].render(&sources, Style::Plain))
+        };
+        Ok([
+            ("its RASM", reopen(Language::Rasm, text.into_bytes())?),
+            ("its object file", reopen(Language::Trasm, file)?),
+        ])
     }
 
     fn run(&self, module: &Verified, config: Config) -> Result<(), Failed> {
@@ -133,6 +157,10 @@ impl Program {
         };
         if errors.len() != wanted.len() || !errors.iter().zip(&wanted).all(agrees) {
             return Err(format!("{word}: {wanted:?}, but found\n{rendered}").into());
+        }
+        // A copy knows its source by name alone, and so shows no line of it.
+        if !sources.files().iter().any(|file| file.has_text() && Path::new(file.name()) == self.path) {
+            return Ok(());
         }
         let snapshot = self.path.with_extension("message");
         if !errors.is_empty() && std::env::var_os("UPDATE").is_some() {

@@ -1,5 +1,7 @@
 //! `rootstock check`.
 
+use rootstock::machine::combine;
+
 use crate::failure::{Failure, Status};
 use crate::input::Files;
 
@@ -10,6 +12,8 @@ pub struct Arguments {
     files: Files,
 }
 
+/// Checks each file alone, so that they may be separate programs, or a client without its library.
 pub fn check(arguments: &Arguments) -> Result<Status, Failure> {
-    arguments.files.link().map(|_| Status::SUCCESS)
+    let failures = arguments.files.modules().filter_map(|module| module.and_then(|it| Ok(combine([it])?)).err());
+    Ok(failures.fold(Status::SUCCESS, |_, failure| failure.report()))
 }

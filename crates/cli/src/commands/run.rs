@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rootstock::{Config, Engine, Machine, Stop};
 
+use crate::call::Call;
 use crate::failure::{Failure, Status};
 use crate::input::Files;
 use crate::streams;
@@ -42,6 +43,9 @@ pub struct Arguments {
     /// Collect garbage at every allocation, to find a reference that the collector cannot see
     #[arg(long)]
     stress: bool,
+    /// Call this function with the ARGs, in place of `main`, and print each result on a line
+    #[arg(long, value_name = "NAME")]
+    call: Option<String>,
     /// The program's arguments
     #[arg(last = true, value_name = "ARG")]
     arguments: Vec<OsString>,
@@ -59,8 +63,9 @@ fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
-    let Arguments { files, engine, memory_size, timeout, max_steps, seed, stress, arguments } = arguments;
+    let Arguments { files, engine, memory_size, timeout, max_steps, seed, stress, call, arguments } = arguments;
     let module = files.link()?;
+    let call = call.map(|name| Call::new(&module, &name, &arguments)).transpose()?;
     let config = Config {
         engine: match engine {
             EngineName::Auto => Engine::Auto,
@@ -80,10 +85,17 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let refuse = |error: Box<_>| Failure::at(&module.sources, *error);
     let mut machine = Machine::new(config).map_err(refuse)?;
     let loaded = machine.load(&module).map_err(refuse)?;
-    if loaded.entry().is_none() {
-        return Err(Failure::refusal(format!("{} has no function `main` to run", files.paths[0].display())));
+    if call.is_none() && loaded.entry().is_none() {
+        return Err(Failure::refusal(format!(
+            "{} has no function `main` to run; `--call NAME` calls another",
+            files.paths[0].display()
+        )));
     }
-    let outcome = match machine.run(&loaded) {
+    let ending = match call {
+        Some(call) => call.make(&mut machine, &loaded).map(|()| 0),
+        None => machine.run(&loaded),
+    };
+    let outcome = match ending {
         Ok(status) | Err(Stop::Exit(status)) => Ok(Status(status as u8)),
         Err(Stop::Trap(trap)) => Err(Failure::Trapped(trap, machine.sources())),
     };

@@ -21,10 +21,12 @@ pub struct Arguments {
 }
 
 pub fn show(Arguments { what, files }: &Arguments) -> Result<Status, Failure> {
-    let module = files.link()?;
     let text = match what {
-        Form::Rasm => rootstock_rasm::disassemble(&module),
-        Form::Asm => rootstock::disassemble(&module).map_err(|error| Failure::at(&module.sources, *error))?,
+        Form::Rasm => rootstock_rasm::disassemble(&files.combine()?),
+        Form::Asm => {
+            let module = files.link()?;
+            rootstock::disassemble(&module).map_err(|error| Failure::at(&module.sources, *error))?
+        }
     };
     deliver(text.as_bytes())
 }

@@ -1,0 +1,33 @@
+//! The file that a command makes.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::failure::{Failure, Status, deliver};
+
+/// Writes a file whole, or else leaves what was there. `-` is standard output.
+pub fn save(path: &Path, bytes: &[u8]) -> Result<Status, Failure> {
+    if path == Path::new("-") {
+        return deliver(bytes);
+    }
+    match replace(path, bytes) {
+        Ok(()) => Ok(Status::SUCCESS),
+        Err(error) => Err(Failure::refusal(format!("cannot write {}: {error}", path.display()))),
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let (path, permissions) = match fs::metadata(path) {
+        // A pipe or a device is written to, never replaced.
+        Ok(old) if !old.is_file() => return fs::write(path, bytes),
+        Ok(old) => (fs::canonicalize(path)?, old.permissions()),
+        Err(_) => (std::path::absolute(path)?, Permissions::from_mode(0o666)),
+    };
+    let folder = path.parent().unwrap_or(&path);
+    let mut new = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+    new.write_all(bytes)?;
+    new.as_file().sync_all()?;
+    new.persist(&path).map(drop).map_err(|failure| failure.error)
+}
