@@ -25,7 +25,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         Ok(old) => (fs::canonicalize(path)?, old.permissions()),
         Err(_) => (std::path::absolute(path)?, Permissions::from_mode(0o666)),
     };
-    let folder = path.parent().unwrap_or(&path);
+    let folder = fs::canonicalize(path.parent().unwrap_or(&path))?;
     let mut new = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     new.write_all(bytes)?;
     new.as_file().sync_all()?;

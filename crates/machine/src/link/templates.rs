@@ -8,7 +8,7 @@
 use std::rc::Rc;
 
 use rootstock_source::{Diagnostic, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::renumber;
 use crate::limits::MAX_INSTANCE_BYTES;
@@ -77,6 +77,7 @@ pub(super) fn resolve(module: &Module) -> Resolution {
         instances: FxHashMap::default(),
         forms: FxHashMap::default(),
         pending: Vec::new(),
+        lacking: FxHashSet::default(),
         size: 0,
         resolution: Resolution::default(),
     };
@@ -149,6 +150,9 @@ struct Resolver<'a> {
     forms: FxHashMap<FunctionId, Rc<SharedForm>>,
     /// Every instance in the order of discovery, with a place that uses it.
     pending: Vec<(FunctionId, Instance, Span)>,
+    /// The imports that have been reported as undefined.
+    lacking: FxHashSet<&'a str>,
+    /// The bytes of all instances so far.
     size: usize,
     resolution: Resolution,
 }
@@ -261,11 +265,10 @@ impl<'a> Resolver<'a> {
         None
     }
 
-    fn lack<T>(&mut self, symbol: &Symbol, what: &str, used: Span) -> Option<T> {
-        let error = Diagnostic::error(used, format!("no file defines the {what} `{}`", symbol.name));
-        let error = error.with_label("needed here").with_related(symbol.span, "imported here");
-        if self.resolution.undefined.last() != Some(&error) {
-            self.resolution.undefined.push(error);
+    fn lack<T>(&mut self, symbol: &'a Symbol, what: &str, used: Span) -> Option<T> {
+        if self.lacking.insert(&symbol.name) {
+            let error = Diagnostic::error(used, format!("no file defines the {what} `{}`", symbol.name));
+            self.resolution.undefined.push(error.with_label("needed here").with_related(symbol.span, "imported here"));
         }
         None
     }
