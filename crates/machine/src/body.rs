@@ -175,9 +175,4 @@ impl Body {
         };
         Signature { parameters: call.inputs()[1..].iter().filter_map(|&input| self.kind_of(input)).collect(), results }
     }
-
-    /// The source's name for a register.
-    pub fn register_name(&self, register: Register) -> Option<&str> {
-        self.register_names.iter().find(|(named, _)| *named == register).map(|(_, name)| &**name)
-    }
 }

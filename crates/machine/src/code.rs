@@ -9,7 +9,7 @@
 //! registers names that register, and the numbers above go on through the VALUES block.
 
 use rootstock_source::{Diagnostic, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{Body, Instruction, Kind, Label, Op, Operand, Register, Signature, Value};
@@ -41,13 +41,13 @@ impl Code {
         let mut code = Code {
             registers: body.registers.clone(),
             register_names: body.register_names.clone(),
-            values: Vec::new(),
+            values: Vec::with_capacity(body.instructions.len() / 2),
             bytes: Vec::with_capacity(4 * body.instructions.len()),
             spans: Vec::with_capacity(body.instructions.len()),
         };
-        let mut entries = FxHashMap::<Value, u32>::default();
+        let mut entries = FxHashMap::with_capacity_and_hasher(body.instructions.len() / 2, FxBuildHasher);
         let mut offsets = vec![None; body.label_count as usize];
-        let mut fields = Vec::new();
+        let mut fields = SmallVec::<[u32; 8]>::new();
         for instruction in &body.instructions {
             if let Some(offset) = instruction.marks().and_then(|label| offsets.get_mut(label.index())) {
                 *offset = Some(if offset.is_none() { code.bytes.len() as u32 } else { NOWHERE });
@@ -106,6 +106,14 @@ impl Code {
     /// If the bytes are not instructions, or name what is not there. Any other fault is left for
     /// the verifier.
     pub fn decode(&self, signature: &Signature) -> Result<Body, Box<Diagnostic>> {
+        Ok(Body { register_names: self.register_names.clone(), ..self.decode_unnamed(signature)? })
+    }
+
+    /// [`decode`](Code::decode), without the names of the registers.
+    ///
+    /// # Errors
+    /// The same.
+    pub fn decode_unnamed(&self, signature: &Signature) -> Result<Body, Box<Diagnostic>> {
         let mut places: Vec<u32> =
             self.values.iter().filter_map(|&value| Some(Operand::from(value).label()?.0)).collect();
         places.sort_unstable();
@@ -142,11 +150,22 @@ impl Code {
         Ok(Body {
             signature: signature.clone(),
             registers: self.registers.clone(),
-            register_names: self.register_names.clone(),
+            register_names: Vec::new(),
             label_count: places.len() as u32,
             instructions,
             inlined: Vec::new(),
         })
+    }
+}
+
+const CUT: &str = "the code ends inside an instruction";
+
+#[inline]
+fn little_endian(bytes: &[u8]) -> usize {
+    if let [byte] = *bytes {
+        byte.into()
+    } else {
+        bytes.iter().rev().fold(0, |field, &byte| field << 8 | usize::from(byte))
     }
 }
 
@@ -160,9 +179,9 @@ struct Reader<'a> {
 impl Reader<'_> {
     #[inline]
     fn field(&mut self, width: usize) -> Result<usize, &'static str> {
-        let bytes = self.bytes.get(self.at..self.at + width).ok_or("the code ends inside an instruction")?;
+        let bytes = self.bytes.get(self.at..self.at + width).ok_or(CUT)?;
         self.at += width;
-        Ok(bytes.iter().rev().fold(0, |field, &byte| field << 8 | usize::from(byte)))
+        Ok(little_endian(bytes))
     }
 
     #[inline]
@@ -180,11 +199,13 @@ impl Reader<'_> {
             return Err("this instruction has the wrong number of operands");
         }
         let result_count = u16::try_from(results).map_err(|_| "this instruction has too many results")?;
-        let mut operands = SmallVec::with_capacity((results + inputs).min(self.bytes.len()));
-        for _ in 0..results + inputs {
-            let number = self.field(width)?;
-            operands.push(*self.operands.get(number).ok_or("an operand names no register and no value")?);
+        let end = (results + inputs).saturating_mul(width).saturating_add(self.at);
+        let numbers = self.bytes.get(self.at..end).ok_or(CUT)?.chunks_exact(width).map(little_endian);
+        self.at = end;
+        if numbers.clone().any(|number| number >= self.operands.len()) {
+            return Err("an operand names no register and no value");
         }
+        let operands = numbers.map(|number| self.operands[number]).collect();
         Ok(Instruction { op, result_count, inlined: None, span, operands })
     }
 }

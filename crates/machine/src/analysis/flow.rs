@@ -47,7 +47,8 @@ impl FlowGraph {
     /// Finds the blocks of a body in which every target is placed.
     pub fn new(body: &Body) -> FlowGraph {
         let code = &body.instructions;
-        let mut starts = vec![0];
+        let mut starts = Vec::with_capacity(2 * body.label_count as usize + 4);
+        starts.push(0);
         let mut label_blocks = vec![0; body.label_count as usize];
         for (at, instruction) in code.iter().enumerate() {
             if let Some(label) = instruction.marks() {

@@ -40,7 +40,7 @@ struct Bits {
 impl<'a> Liveness<'a> {
     /// Reads through the reachable code once.
     pub fn new(body: &'a Body, graph: &'a FlowGraph) -> Liveness<'a> {
-        let (mut reads, mut writes) = (Vec::new(), Vec::new());
+        let [mut reads, mut writes] = [(); 2].map(|()| Vec::with_capacity(body.instructions.len()));
         let mut last = vec![(u32::MAX, u32::MAX); body.registers.len()];
         for block in graph.blocks().filter(|&block| graph.is_reachable(block)) {
             let stamp = block as u32;
@@ -86,6 +86,9 @@ impl<'a> Liveness<'a> {
         };
         let mut found = Vec::new();
         self.follow(locals.filter(|register| !set_on_entry(register)), |group, bits| {
+            if bits[0].live == 0 {
+                return;
+            }
             let mut pending = vec![(0, bits[0].live)];
             while let Some((block, arriving)) = pending.pop() {
                 let new = arriving & bits[block].live & !bits[block].unset;
@@ -124,10 +127,13 @@ impl<'a> Liveness<'a> {
     /// Calls `visit` with each group of registers, and its bits at the start of every block.
     fn follow(&self, registers: impl Iterator<Item = Register>, mut visit: impl FnMut(&[Register], &mut [Bits])) {
         let registers: Vec<Register> = registers.filter(|&register| !self.is_local(register)).collect();
+        if registers.is_empty() {
+            return;
+        }
         let mut bits = vec![Bits::default(); self.graph.blocks().len()];
-        let mut touched = Vec::new();
+        let mut touched = Vec::with_capacity(2 * bits.len());
         // Last block first, so that the registers of a group travel together.
-        let mut pending = BinaryHeap::new();
+        let mut pending = BinaryHeap::with_capacity(bits.len());
         for group in registers.chunks(64) {
             for (bit, register) in group.iter().enumerate() {
                 for block in self.writers.get(register.index()) {

@@ -14,17 +14,17 @@ pub(super) fn check(module: &Module, function: &Function, code: &Code) -> Result
     if !code.registers.starts_with(&function.signature.parameters) {
         return Err(Diagnostic::error(Span::NONE, "the first registers must be the parameters").into());
     }
-    let body = code.decode(&function.signature)?;
+    let body = code.decode_unnamed(&function.signature)?;
     let mut checker = Checker { module, function, body: &body, frame_bytes: 0 };
     for (position, instruction) in body.instructions.iter().enumerate().filter(|(_, step)| step.op != Op::Label) {
         let checked = checker.operands(instruction).and_then(|()| checker.agreement(position, instruction));
         checked.map_err(|fault| Diagnostic::error(instruction.span, fault))?;
     }
-    flow(&body)?;
+    flow(&body, code)?;
     Ok(body)
 }
 
-fn flow(body: &Body) -> Result<(), Box<Diagnostic>> {
+fn flow(body: &Body, code: &Code) -> Result<(), Box<Diagnostic>> {
     let graph = FlowGraph::new(body);
     let last = graph.blocks().end - 1;
     if graph.instructions(last).is_empty() && graph.is_reachable(last) {
@@ -34,7 +34,8 @@ fn flow(body: &Body) -> Result<(), Box<Diagnostic>> {
     match Liveness::new(body, &graph).unset_reads().first() {
         None => Ok(()),
         Some(read) => {
-            let name = body.register_name(read.register).map_or_else(|| format!("$r{}", read.register.0), String::from);
+            let named = code.register_names.iter().find(|(register, _)| *register == read.register);
+            let name = named.map_or_else(|| format!("$r{}", read.register.0), |(_, name)| name.to_string());
             let span = body.instructions[read.position].span;
             Err(Diagnostic::error(span, format!("register `{name}` may be read before it is set")).into())
         }

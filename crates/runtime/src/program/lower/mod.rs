@@ -45,7 +45,7 @@ impl Program {
         self.has_lowered.store(true, Relaxed);
         let (placed, declared) = self.declaration(self.origin(function));
         let Definition::Code(code) = &declared.definition else { return self.host_wrapper(function) };
-        let mut body = code.decode(&declared.signature).expect("the verifier has decoded it");
+        let mut body = code.decode_unnamed(&declared.signature).expect("the verifier has decoded it");
         let stored = std::mem::take(&mut body.instructions);
         body.instructions.reserve(stored.len());
         let values = match &self.declaration(function).1.definition {
