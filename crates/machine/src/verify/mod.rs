@@ -5,7 +5,7 @@ mod function;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use rootstock_source::Diagnostic;
@@ -52,27 +52,58 @@ impl Deref for Verified {
 /// # Errors
 /// The faults in its declarations, or else the first in each faulty function.
 pub fn verify(module: Module) -> Result<Verified, Vec<Diagnostic>> {
-    let mut errors = declarations::check(&module);
-    let (mut unlinked, mut used) = (None, [false; Op::ALL.len()]);
-    if errors.is_empty() {
-        for (index, function) in module.functions.iter().enumerate() {
-            let needs_linking = match &function.definition {
-                Definition::Code(code) => function::check(&module, function, code).map(|body| {
-                    body.instructions.iter().for_each(|instruction| used[instruction.op as usize] = true);
-                    used[Op::CallShared as usize]
-                }),
-                definition => Ok(matches!(definition, Definition::Instance(_))),
-            };
-            match needs_linking {
-                Ok(needs_linking) => unlinked = unlinked.or(needs_linking.then_some(index)),
+    let errors = declarations::check(&module);
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let Findings { errors, unlinked, used } = check_functions(&module, 0..module.functions.len());
+    if errors.is_empty() { Ok(Verified { module: Arc::new(module), unlinked, used }) } else { Err(errors) }
+}
+
+/// So many functions are checked as two halves at once.
+const MANY_FUNCTIONS: usize = 2000;
+
+struct Findings {
+    errors: Vec<Diagnostic>,
+    unlinked: Option<usize>,
+    used: [bool; Op::ALL.len()],
+}
+
+fn check_functions(module: &Module, all: Range<usize>) -> Findings {
+    if all.len() < MANY_FUNCTIONS {
+        return check_in_turn(module, all);
+    }
+    let middle = all.start.midpoint(all.end);
+    let later = || check_in_turn(module, middle..all.end);
+    let (mut first, second) = std::thread::scope(|scope| {
+        let helper = std::thread::Builder::new().spawn_scoped(scope, later);
+        (
+            check_in_turn(module, all.start..middle),
+            helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(later),
+        )
+    });
+    first.errors.extend(second.errors);
+    let used = std::array::from_fn(|op| first.used[op] || second.used[op]);
+    Findings { errors: first.errors, unlinked: first.unlinked.or(second.unlinked), used }
+}
+
+fn check_in_turn(module: &Module, indices: Range<usize>) -> Findings {
+    let mut found = Findings { errors: Vec::new(), unlinked: None, used: [false; Op::ALL.len()] };
+    for (index, function) in indices.clone().zip(&module.functions[indices]) {
+        if let Definition::Code(code) = &function.definition {
+            match function::check(module, function, code) {
+                Ok(body) => body.instructions.iter().for_each(|instruction| found.used[instruction.op as usize] = true),
                 Err(mut error) => {
                     error.span = error.span.or(function.symbol.span);
-                    errors.push(error.with_note(format!("in function `{}`", function.symbol.name)));
+                    found.errors.push(error.with_note(format!("in function `{}`", function.symbol.name)));
                 }
             }
         }
+        let needs_linking =
+            found.used[Op::CallShared as usize] || matches!(function.definition, Definition::Instance(_));
+        found.unlinked = found.unlinked.or(needs_linking.then_some(index));
     }
-    if errors.is_empty() { Ok(Verified { module: Arc::new(module), unlinked, used }) } else { Err(errors) }
+    found
 }
 
 impl Module {

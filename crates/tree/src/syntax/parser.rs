@@ -26,7 +26,8 @@ const MAX_ERRORS: usize = 20;
 pub fn parse(source: impl Into<Arc<Source>>) -> Result<Ast, Refusal> {
     let source: Arc<Source> = source.into();
     let (lexer, ast) = (Lexer::new(source.text()), Ast::new(source.clone()));
-    let mut parser = Parser { lexer, ast, names: FxHashMap::default(), open: Vec::new() };
+    let mut parser =
+        Parser { lexer, ast, short_names: FxHashMap::default(), long_names: FxHashMap::default(), open: Vec::new() };
     for spelling in Name::RESERVED {
         parser.intern(spelling.as_bytes());
     }
@@ -116,7 +117,9 @@ enum Needs {
 struct Parser<'a> {
     lexer: Lexer<'a>,
     ast: Ast,
-    names: FxHashMap<&'a [u8], Name>,
+    /// Nearly all names fit a word, and are then found without reading the text again.
+    short_names: FxHashMap<u64, Name>,
+    long_names: FxHashMap<&'a [u8], Name>,
     /// The nodes whose children are being read, outermost first.
     open: Vec<(NodeId, Needs)>,
 }
@@ -296,7 +299,14 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn intern(&mut self, spelling: &'a [u8]) -> Name {
-        *self.names.entry(spelling).or_insert_with(|| self.ast.names.add(&String::from_utf8_lossy(spelling)))
+        let add = || self.ast.names.add(&String::from_utf8_lossy(spelling));
+        match spelling.len() {
+            ..=8 => *self
+                .short_names
+                .entry(spelling.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+                .or_insert_with(add),
+            _ => *self.long_names.entry(spelling).or_insert_with(add),
+        }
     }
 
     fn operator(&mut self, relation: bool) -> Parsed<Operator> {
