@@ -10,6 +10,8 @@ use rootstock::source::{Diagnostic, Source, Sources, Span};
 pub enum Language {
     /// Tree, as HIR or LIR: .hir, .lir, .ir
     Tree,
+    /// qBeta: .qbeta, .xbeta
+    Qbeta,
     /// The RVM's assembly language: .rasm
     Rasm,
     /// An object file: .trasm
@@ -21,6 +23,7 @@ impl Language {
     pub fn of(path: &Path, named: Option<Language>) -> Language {
         match path.extension().and_then(|ending| ending.to_str()) {
             Some("hir" | "lir" | "ir") => Language::Tree,
+            Some("qbeta" | "xbeta") => Language::Qbeta,
             Some("rasm") => Language::Rasm,
             Some("trasm") => Language::Trasm,
             _ => named.unwrap_or(Language::Tree),
@@ -35,6 +38,7 @@ impl Language {
 pub fn compile(language: Language, source: Source) -> Result<Module, Refusal> {
     match language {
         Language::Tree => rootstock_tree::compile(source),
+        Language::Qbeta => crate::qbeta::translate(source, rootstock_qbeta::compile),
         Language::Rasm => rootstock_rasm::assemble(source),
         Language::Trasm => object::read(source.text()).map_err(|reason| {
             let error = Diagnostic::error(Span::NONE, format!("cannot open {}: {reason}", source.name()));

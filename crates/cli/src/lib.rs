@@ -7,6 +7,7 @@ mod failure;
 mod input;
 mod language;
 mod output;
+mod qbeta;
 mod streams;
 
 use std::process::ExitCode;

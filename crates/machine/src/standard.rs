@@ -108,6 +108,14 @@ standard! {
         "Waits for a channel's oldest number, and gives it and 1; or 0 and 0 once it is closed and empty."
     Close "close" (channel: I32) -> ()
         "Closes a channel. It is freed when it is empty."
+    FormatFixed "format_fixed" (address: I32, number: F64, decimals: I32) -> (I32)
+        "Puts at `address` what C's `%.*f` prints, for 0 to 17 `decimals`, and gives its length: at most 328."
+    Log "log" (number: F64) -> (F64)
+        "The natural logarithm."
+    CubeRoot "cbrt" (number: F64) -> (F64)
+        "The cube root."
+    Fail "fail" (address: I32, length: I32) -> ()
+        "Traps with the message that `length` bytes spell. Only the first 4096 count."
 }
 
 impl Standard {

@@ -2,6 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod check;
+mod compile;
+mod listing;
+mod lower;
 pub mod modules;
+mod program;
+mod reach;
 pub mod syntax;
 pub mod units;
+
+pub use compile::{Compiled, compile, layout};

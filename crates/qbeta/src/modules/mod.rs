@@ -104,6 +104,11 @@ impl<'f> Modules<'f> {
         &self.modules[module.0 as usize].name
     }
 
+    /// Whether a module is the user's, and not built in.
+    pub fn has_file(&self, module: ModuleId) -> bool {
+        self.modules[module.0 as usize].file.is_some()
+    }
+
     /// Whether a file is part of the built-in library.
     pub fn is_built_in(&self, source: SourceId) -> bool {
         self.built_in_sources.contains(&source)

@@ -106,6 +106,18 @@ impl<E: Engine> Thread<E> {
                 self.answer((number.unwrap_or(0), u32::from(number.is_some())));
             }
             Standard::Close => self.close(self.arguments())?,
+            Standard::FormatFixed => {
+                let (address, number, decimals): (u32, f64, i32) = self.arguments();
+                let text = format!("{number:.*}", decimals.clamp(0, 17) as usize).to_lowercase();
+                runtime.memory().write(address, text.as_bytes())?;
+                self.answer(text.len() as u32);
+            }
+            Standard::Log => self.answer(f64::ln(self.arguments())),
+            Standard::CubeRoot => self.answer(f64::cbrt(self.arguments())),
+            Standard::Fail => {
+                let (address, length): (u32, u32) = self.arguments();
+                return Err(Stop::error(String::from_utf8_lossy(&runtime.memory().bytes(address, length.min(4096))?)));
+            }
         }
         Ok(())
     }

@@ -1,0 +1,43 @@
+//! The passes, in the order in which they run.
+
+use rootstock_machine::Module;
+use rootstock_source::{Diagnostic, Sources};
+
+use crate::check::Checker;
+use crate::lower::{Lowering, Roots};
+use crate::modules::Modules;
+use crate::reach::Reach;
+
+/// What the compiler made of a program.
+#[derive(Debug)]
+pub struct Compiled<T> {
+    /// Nothing, if there are errors.
+    pub output: Option<T>,
+    /// The errors and the warnings, in the order of their places.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The files that were read.
+    pub sources: Sources,
+}
+
+/// Compiles a program to a module of the RVM, which has not been verified yet.
+///
+/// The deepest nesting that qBeta allows takes a few MiB of stack, and several times that in a debug build.
+pub fn compile(modules: Modules<'_>) -> Compiled<Module> {
+    lower(modules, |lowering| lowering.module)
+}
+
+/// Lists each descriptor of a program with its fields, its template, its markings, and where its objects live.
+pub fn layout(modules: Modules<'_>) -> Compiled<String> {
+    lower(modules, |mut lowering| crate::listing::describe(&mut lowering))
+}
+
+fn lower<T>(modules: Modules<'_>, finish: impl FnOnce(Lowering<'_>) -> T) -> Compiled<T> {
+    let mut checker = Checker::new(modules);
+    let reach = (!checker.has_errors()).then(|| Reach::of(&mut checker));
+    let roots = Roots { module: checker.root, object: checker.object(), string: checker.string_if_used() };
+    let reach = reach.filter(|_| !checker.has_errors());
+    let output = reach.map(|reach| finish(Lowering::new(&checker.program, &reach, &checker.modules, &roots)));
+    let Modules { mut diagnostics, sources, .. } = checker.modules;
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.span.source, diagnostic.span.start));
+    Compiled { output, diagnostics, sources }
+}

@@ -1,0 +1,213 @@
+//! From a checked program to a module of the RVM.
+//!
+//! In qBeta every call, block and round of a loop makes an object. Lowering evaluates that away. It writes the generation
+//! of a block out in place, level by level, so that each `inner` and each virtual of the block's own is known, and keeps
+//! the object in registers. Only if some code turns out to need the object's address is the function written again,
+//! with that object on the data stack, or on the heap if it may outlive its generation.
+
+mod checks;
+mod coroutines;
+mod dispatch;
+mod exits;
+mod expression;
+mod frames;
+mod generate;
+mod input_output;
+pub(crate) mod layout;
+mod places;
+mod primitives;
+pub(crate) mod templates;
+mod writer;
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rootstock_machine::standard::Standard;
+use rootstock_machine::{DataId, FunctionId, Kind, Module, Signature, Symbol, TextId, VariableId};
+use rootstock_source::Span;
+use rustc_hash::FxHashMap;
+
+use crate::modules::Modules;
+use crate::program::{DescriptorId, Form, Outcome, Program, Repr};
+use crate::reach::Reach;
+pub(crate) use frames::Home;
+use templates::{Selector, Template};
+use writer::Writer;
+
+/// What a function of the module does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Routine {
+    /// Generates the root module.
+    Entry(DescriptorId),
+    Generate(Generation),
+    /// Runs the statements that an instance of `class` has below `level`.
+    Inner {
+        class: DescriptorId,
+        level: DescriptorId,
+    },
+    /// Runs an object that exists: its declarations, unless it is told to skip them, and its statements.
+    Run(DescriptorId),
+    /// The same, under a mark through which other functions leave or restart the object.
+    Marked(DescriptorId),
+    /// Runs the statements of an object that has ended, whatever its class.
+    Again,
+    /// Resumes a forked object.
+    Thread,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Generation {
+    pub descriptor: DescriptorId,
+    takes_origin: bool,
+    arguments: Vec<Repr>,
+    outcome: Outcome,
+    yields: Repr,
+}
+
+/// Where the instances of a descriptor that one place generates are kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    pub descriptor: DescriptorId,
+    pub home: Home,
+    /// If they are in memory: why, and the place that needs it.
+    pub reason: Option<(&'static str, Span)>,
+}
+
+pub(crate) struct Lowering<'p> {
+    pub program: &'p Program,
+    pub reach: &'p Reach,
+    pub modules: &'p Modules<'p>,
+    pub module: Module,
+    pub templates: FxHashMap<DescriptorId, Template>,
+    pub placements: Vec<Placement>,
+    /// The pattern of strings, if the program has any.
+    string: Option<DescriptorId>,
+    /// The pattern `Object`.
+    object: DescriptorId,
+    layouts: Vec<Option<Rc<layout::Layout>>>,
+    offsets: Vec<u32>,
+    used_templates: Vec<DescriptorId>,
+    /// The slots of the descriptors under each top superpattern.
+    selectors: FxHashMap<DescriptorId, Vec<Selector>>,
+    sole_classes: FxHashMap<DescriptorId, Option<DescriptorId>>,
+    sole_bindings: FxHashMap<(DescriptorId, crate::program::AttributeId), Option<DescriptorId>>,
+    statics: FxHashMap<DescriptorId, DataId>,
+    /// By the address of the text, which the entry keeps from being used again.
+    literals: FxHashMap<*const u8, (DataId, Rc<[u8]>)>,
+    empty_text: Rc<[u8]>,
+    texts: FxHashMap<String, TextId>,
+    imports: Vec<(Standard, FunctionId)>,
+    /// The last identity hash that was given out.
+    hash_counter: Option<DataId>,
+    /// Holds the address at which a forked thread has its object.
+    core: Option<VariableId>,
+    functions: FxHashMap<Routine, FunctionId>,
+    unwritten: VecDeque<(Routine, FunctionId)>,
+}
+
+/// The patterns that lowering must know.
+pub(crate) struct Roots {
+    pub module: DescriptorId,
+    pub object: DescriptorId,
+    pub string: Option<DescriptorId>,
+}
+
+impl<'p> Lowering<'p> {
+    /// Lowers all that is reached from the root module.
+    pub fn new(program: &'p Program, reach: &'p Reach, modules: &'p Modules<'p>, roots: &Roots) -> Lowering<'p> {
+        let mut lowering = Lowering {
+            program,
+            reach,
+            modules,
+            module: Module { sources: modules.sources.clone(), ..Module::default() },
+            templates: FxHashMap::default(),
+            placements: Vec::new(),
+            string: roots.string,
+            object: roots.object,
+            layouts: vec![None; program.descriptors.len()],
+            offsets: vec![0; program.attributes.len()],
+            used_templates: Vec::new(),
+            selectors: FxHashMap::default(),
+            sole_classes: FxHashMap::default(),
+            sole_bindings: FxHashMap::default(),
+            statics: FxHashMap::default(),
+            literals: FxHashMap::default(),
+            empty_text: Rc::from([]),
+            texts: FxHashMap::default(),
+            imports: Vec::new(),
+            hash_counter: None,
+            core: None,
+            functions: FxHashMap::default(),
+            unwritten: VecDeque::new(),
+        };
+        lowering.module.entry = Some(lowering.function(Routine::Entry(roots.module)));
+        while !lowering.unwritten.is_empty() {
+            while let Some((routine, function)) = lowering.unwritten.pop_front() {
+                let body = Writer::body_of(&mut lowering, &routine, function);
+                lowering.module.define(function, &body);
+            }
+            lowering.fill_templates();
+        }
+        lowering.finish_templates();
+        lowering
+    }
+
+    pub fn title(&self, descriptor: DescriptorId) -> &'p str {
+        self.program.title(descriptor, &self.modules.ast.names)
+    }
+
+    /// What backtraces call a descriptor: a method has the name of its class before its own.
+    fn full_title(&self, descriptor: DescriptorId) -> String {
+        let own = &self.program[descriptor];
+        let is_member = own.name.is_some() && matches!(own.form, Form::Pattern | Form::Binding);
+        match own
+            .enclosing
+            .filter(|&outer| is_member && matches!(self.program[outer].form, Form::Pattern | Form::Part(_)))
+        {
+            Some(outer) => format!("{}.{}", self.title(outer), self.title(descriptor)),
+            None => self.title(descriptor).to_owned(),
+        }
+    }
+
+    /// The function for a routine. It is written later.
+    fn function(&mut self, routine: Routine) -> FunctionId {
+        if let Some(&function) = self.functions.get(&routine) {
+            return function;
+        }
+        let (descriptor, signature) = match &routine {
+            &Routine::Entry(root) => (root, Signature::default()),
+            Routine::Generate(generation) => (generation.descriptor, self.signature(generation)),
+            &Routine::Inner { class, .. } => (class, Signature::new(self.pointer_kinds(class), [])),
+            &Routine::Run(class) => (class, Signature::new([Kind::Ref, Kind::I32], [])),
+            &Routine::Marked(class) => (class, Signature::new([Kind::I64, Kind::Ref, Kind::I32], [Kind::I32])),
+            Routine::Again => (self.object, Signature::new([Kind::Ref], [])),
+            Routine::Thread => (self.object, Signature::new([Kind::Ref, Kind::Ref], [])),
+        };
+        let name = if routine == Routine::Thread { "fork".to_owned() } else { self.full_title(descriptor) };
+        let function = self.module.declare(Symbol::private(name).at(self.program[descriptor].span), signature);
+        self.functions.insert(routine.clone(), function);
+        self.unwritten.push_back((routine, function));
+        function
+    }
+
+    fn signature(&mut self, generation: &Generation) -> Signature {
+        let origin = self.program[generation.descriptor].enclosing.filter(|_| generation.takes_origin);
+        let mut parameters = origin.map(|origin| self.pointer_kinds(origin)).unwrap_or_default();
+        for &argument in &generation.arguments {
+            parameters.extend(self.kinds(argument));
+        }
+        Signature::new(parameters, self.kinds(generation.yields))
+    }
+
+    fn text(&mut self, text: String) -> TextId {
+        *self.texts.entry(text).or_insert_with_key(|text| self.module.add_text(text))
+    }
+
+    fn import(&mut self, function: Standard) -> FunctionId {
+        self.imports.iter().find(|(known, _)| *known == function).map(|&(_, id)| id).unwrap_or_else(|| {
+            let id = self.module.import_standard(function);
+            self.imports.push((function, id));
+            id
+        })
+    }
+}

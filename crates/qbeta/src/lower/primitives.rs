@@ -1,0 +1,230 @@
+//! The primitives on numbers, values and arrays.
+
+use rootstock_machine::standard::Standard;
+use rootstock_machine::{Data, Kind, Op, Operand, Register, Symbol, Value, operands};
+
+use super::frames::Need;
+use super::layout::{Content, kind};
+use super::places::{Held, Object};
+use super::templates::{KIND, ObjectKind};
+use super::writer::{Writer, constant};
+use crate::program::{DescriptorId, Expr, Primitive, Repr};
+
+impl Writer<'_, '_> {
+    pub fn primitive(&mut self, primitive: Primitive, operands: &[Expr], expr: &Expr) -> Held {
+        if primitive.takes_variable() {
+            let (place, rest) = (self.variable_place(&operands[0]), self.machine_operands(&operands[1..]));
+            self.at(expr.span);
+            return match primitive {
+                Primitive::PutPiece(bytes) => self.put_piece(place, kind(operands[0].repr), bytes, &rest),
+                _ => self.atomic(primitive, place, rest[0]),
+            };
+        }
+        let held = self.operands(operands);
+        self.at(expr.span);
+        let object = |index: usize| held[index].0.object().unwrap_or(Object::NONE);
+        let number = |index: usize| if let Held::Number(number) = held[index].0 { number } else { 0.into() };
+        let result: Operand = match primitive {
+            Primitive::Machine(op) => {
+                let words: Vec<_> = held.iter().map(|&(held, repr)| self.word(held, repr)).collect();
+                match (&words[..], operands[0].repr) {
+                    (&[left, right], Repr::Integer) => self.integer(op, left, right),
+                    _ => self.compute(op, kind(expr.repr), &words).into(),
+                }
+            }
+            Primitive::SameValue => self.same_value(object(0), object(1), operands[0].repr),
+            Primitive::Power => self.power(number(0), number(1)),
+            Primitive::Log => self.standard(Standard::Log, &[number(0)])[0].into(),
+            Primitive::CubeRoot => self.standard(Standard::CubeRoot, &[number(0)])[0].into(),
+            Primitive::NewArray(class) => {
+                if constant(number(0)).is_none_or(|length| length < 0) {
+                    self.fail_if(
+                        Op::JumpLt,
+                        [number(0), 0.into()],
+                        "an array cannot have the length {}".to_owned(),
+                        &[number(0)],
+                    );
+                }
+                return Held::Object(Object::exactly(self.allocate_array(class, number(0)).into(), class));
+            }
+            Primitive::Length(class) => {
+                let array = self.require(object(0), class, "length");
+                self.length(array)
+            }
+            Primitive::AsString(class) => return Held::Object(self.array_as_string(object(0), class)),
+            Primitive::IdentityHash => self.identity_hash(object(0)),
+            Primitive::UnitFactor => self.unit_factor(object(0)),
+            Primitive::Missing(name) => {
+                self.fail(format!("the primitive `{}` is not implemented", self.all.modules.ast.names.text(name)));
+                return self.blank(expr.repr);
+            }
+            Primitive::Suspend(_)
+            | Primitive::Resume(_)
+            | Primitive::Attach(_)
+            | Primitive::Fork(_)
+            | Primitive::IsSuspended
+            | Primitive::Disable
+            | Primitive::Enable
+            | Primitive::Sleep
+            | Primitive::ThisCore
+            | Primitive::Processors => return self.concurrency(primitive, &held),
+            _ => return self.input_output(primitive, &held),
+        };
+        Held::Number(result)
+    }
+
+    pub fn allocate_array(&mut self, class: DescriptorId, length: Operand) -> Register {
+        let template = self.all.template(class);
+        self.compute(Op::NewArray, Kind::Ref, &operands![template, length])
+    }
+
+    fn same_value(&mut self, left: Object, right: Object, repr: Repr) -> Operand {
+        let Repr::Value(class) = repr else { return 0.into() };
+        let layout = self.all.layout(class);
+        let mut is_same = None;
+        for word in layout.words.iter().filter(|word| matches!(word.content, Content::Item(_))) {
+            let pair = [left, right].map(|value| self.read(value.field(word.offset), word.kind));
+            let mut is_equal = self.compute(Op::Eq, Kind::I32, &pair).into();
+            if word.kind == Kind::Ref {
+                is_equal = self.or_same_text(is_equal, pair);
+            }
+            is_same = Some(is_same.map_or(is_equal, |so_far: Operand| self.integer(Op::And, so_far, is_equal)));
+        }
+        is_same.unwrap_or(1.into())
+    }
+
+    /// Widens the identity of two references to the equality of their bytes, if both are strings.
+    fn or_same_text(&mut self, is_identical: Operand, pair: [Operand; 2]) -> Operand {
+        let Some(string) = self.all.string else { return is_identical };
+        let (result, done, next) = (self.compute(Op::Set, Kind::I32, &[is_identical]), self.label(), self.label());
+        let template = self.all.template_data(string);
+        for reference in pair {
+            let is_string = self.compute(Op::IsA, Kind::I32, &operands![reference, template]);
+            self.emit(Op::JumpEq, &[], &operands![is_string, 0, done]);
+        }
+        let [length, other] = pair.map(|reference| self.length(Object::unknown(reference)));
+        self.emit(Op::JumpNe, &[], &operands![length, other, done]);
+        let first = self.all.elements_offset() as i32;
+        let (offset, end) = (self.compute(Op::Set, Kind::I32, &operands![first]), self.integer(Op::Add, length, first));
+        self.place(next);
+        self.emit(Op::Eq, &[result], &operands![offset, end]);
+        self.emit(Op::JumpNe, &[], &operands![result, 0, done]);
+        let [byte, other] = pair.map(|reference| self.compute(Op::Load8, Kind::I32, &operands![reference, offset]));
+        self.emit(Op::Add, &[offset], &operands![offset, 1]);
+        self.emit(Op::JumpEq, &[], &operands![byte, other, next]);
+        self.place(done);
+        result.into()
+    }
+
+    fn unit_factor(&mut self, value: Object) -> Operand {
+        let (Some(template), Some(class)) = (value.template, value.class) else {
+            return value.class.map_or(1.0, |class| self.program[class].unit_factor).into();
+        };
+        self.reach[class].instances.iter().fold(1.0.into(), |otherwise, &unit| {
+            let own = self.all.template(unit);
+            let is_it = self.integer(Op::Eq, template, own);
+            self.compute(Op::Select, Kind::F64, &operands![is_it, self.program[unit].unit_factor, otherwise]).into()
+        })
+    }
+
+    /// A float to an integer power, by squaring.
+    fn power(&mut self, base: Operand, exponent: Operand) -> Operand {
+        if constant(exponent) == Some(2) {
+            return self.compute(Op::Mul, Kind::F64, &[base, base]).into();
+        }
+        let (result, square) =
+            (self.compute(Op::Set, Kind::F64, &operands![1.0]), self.compute(Op::Set, Kind::F64, &[base]));
+        let (rest, [next, even, done]) =
+            (self.compute(Op::Abs, Kind::I32, &[exponent]), [(); 3].map(|()| self.label()));
+        self.place(next);
+        let bit = self.integer(Op::And, rest, 1);
+        self.emit(Op::JumpEq, &[], &operands![bit, 0, even]);
+        self.emit(Op::Mul, &[result], &operands![result, square]);
+        self.place(even);
+        self.emit(Op::Mul, &[square], &operands![square, square]);
+        self.emit(Op::Shr, &[rest], &operands![rest, 1]);
+        self.emit(Op::JumpNe, &[], &operands![rest, 0, next]);
+        self.emit(Op::JumpGe, &[], &operands![exponent, 0, done]);
+        self.emit(Op::Div, &[result], &operands![1.0, result]);
+        self.place(done);
+        result.into()
+    }
+
+    /// Overwrites the piece `k` of a variable with `v`.
+    fn put_piece(&mut self, place: Object, kind: Kind, bytes: u32, arguments: &[Operand]) -> Held {
+        let (piece, pieces) = (arguments[0], (kind.bytes() / bytes) as i32);
+        self.fail_if(Op::JumpUGe, operands![piece, pieces], "this variable has no piece {}".to_owned(), &[piece]);
+        self.escape(place, Need { reason: "a piece of one of its variables is overwritten", ..Need::ORIGIN });
+        let ([base, offset], further) = (self.address(place), self.integer(Op::Mul, piece, bytes as i32));
+        let offset = self.integer(Op::Add, offset, further);
+        self.emit([Op::Store8, Op::Store16, Op::Store32][bytes as usize / 2], &[], &[base, offset, arguments[1]]);
+        Held::Nothing
+    }
+
+    /// A String of an array's elements, less the zeros at its end.
+    fn array_as_string(&mut self, array: Object, class: DescriptorId) -> Object {
+        let array = self.require(array, class, "asString");
+        let (source, length, first) =
+            (self.reference(array, Need::STORED), self.length(array), self.all.elements_offset() as i32);
+        let (count, [shorten, trimmed, copy, done]) =
+            (self.compute(Op::Add, Kind::I32, &operands![length, 1]), [(); 4].map(|()| self.label()));
+        let last_element = |this: &mut Self| {
+            let offset = this.integer(Op::Mul, count, 4);
+            let offset = this.integer(Op::Add, offset, first - 4);
+            this.compute(Op::Load, Kind::I32, &[source, offset])
+        };
+        self.place(shorten);
+        self.emit(Op::Sub, &[count], &operands![count, 1]);
+        self.emit(Op::JumpEq, &[], &operands![count, 0, trimmed]);
+        let element = last_element(self);
+        self.emit(Op::JumpEq, &[], &operands![element, 0, shorten]);
+        self.place(trimmed);
+        let string = self.new_string(count.into());
+        self.place(copy);
+        self.emit(Op::JumpEq, &[], &operands![count, 0, done]);
+        let (element, offset, target) =
+            (last_element(self), self.integer(Op::Add, count, first - 1), self.base(string));
+        self.emit(Op::Store8, &[], &operands![target, offset, element]);
+        self.emit(Op::Sub, &[count], &operands![count, 1]);
+        self.jump(copy);
+        self.place(done);
+        string
+    }
+
+    pub fn new_string(&mut self, length: Operand) -> Object {
+        let string = self.all.string.expect("a program that makes strings has their pattern");
+        Object::exactly(self.allocate_array(string, length).into(), string)
+    }
+
+    /// What an object's template says that it is.
+    pub fn kind_of(&mut self, object: Object) -> Operand {
+        let template = self.read(object, Kind::I32);
+        self.compute(Op::Load, Kind::I32, &operands![template, KIND as i32]).into()
+    }
+
+    /// A number that an object gets when it is first asked for, since its address may change.
+    fn identity_hash(&mut self, object: Object) -> Operand {
+        let reference = self.reference(object, Need::STORED);
+        let (hash, done) = (self.compute(Op::Set, Kind::I32, &operands![0]), self.label());
+        self.emit(Op::JumpEq, &[], &operands![reference, Value::Nil, done]);
+        let kind = self.kind_of(Object::unknown(reference));
+        let is_array = self.integer(Op::Eq, kind, ObjectKind::Indexed as i32);
+        let offset = self.compute(Op::Select, Kind::I32, &operands![is_array, 8, 4]);
+        self.emit(Op::Load, &[hash], &operands![reference, offset]);
+        self.emit(Op::JumpNe, &[], &operands![hash, 0, done]);
+        let module = &mut self.all.module;
+        let counter = *self
+            .all
+            .hash_counter
+            .get_or_insert_with(|| module.add_data(Data::new(Symbol::private("hashes"), 4, vec![0; 4])));
+        // Threads that race here at worst give two objects the same hash.
+        let last = self.compute(Op::Load, Kind::I32, &operands![counter, 0]);
+        let next = self.integer(Op::And, last, i32::MAX >> 1);
+        let next = self.integer(Op::Add, next, 1);
+        self.emit(Op::Store, &[], &operands![counter, 0, next]);
+        let earlier = self.compute(Op::AtomicCas, Kind::I32, &operands![reference, offset, 0, next]);
+        self.emit(Op::Select, &[hash], &operands![earlier, earlier, next]);
+        self.place(done);
+        hash.into()
+    }
+}

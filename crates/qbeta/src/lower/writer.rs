@@ -1,0 +1,210 @@
+//! The state of one function while it is written, and the writing of single instructions.
+
+use rootstock_machine::analysis::{FlowGraph, Liveness};
+use rootstock_machine::standard::Standard;
+use rootstock_machine::{Body, FunctionId, Instruction, Kind, Label, Op, Operand, Register, Value, operands};
+use rootstock_source::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::checks::Fact;
+use super::frames::{Frame, FrameId, Homes};
+use super::places::Object;
+use super::{Lowering, Routine};
+use crate::program::{DescriptorId, Program};
+use crate::reach::Reach;
+
+/// How many expressions a function may repeat by expanding a descriptor again, beyond what first expansions earn it.
+const FIRST_ALLOWANCE: u32 = 3000;
+
+/// The object whose code is being written, and the level of that code.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    pub object: Object,
+    pub level: DescriptorId,
+    /// Where the program's own text last invoked something. The built-in library's code is blamed on that place.
+    pub caller: Span,
+}
+
+pub(super) struct Writer<'a, 'p> {
+    pub all: &'a mut Lowering<'p>,
+    pub program: &'p Program,
+    pub reach: &'p Reach,
+    pub body: Body,
+    /// Whether each register is a variable, which a later operand may change before it is used.
+    pub is_variable: Vec<bool>,
+    pub span: Span,
+    pub context: Context,
+    pub frames: Vec<Frame>,
+    pub static_frames: FxHashMap<DescriptorId, FrameId>,
+    /// The frames whose generation is under way, the innermost last.
+    pub active: Vec<FrameId>,
+    pub homes: &'a mut Homes,
+    /// Whether a frame was found to need another home, so that the function must be written again.
+    pub is_stale: bool,
+    /// Whether a jump leaves a declaration phase, and so may pass over the first value of a register.
+    pub skips_declarations: bool,
+    pub facts: Vec<Fact>,
+    /// The traps, which stand after all other code.
+    pub traps: Vec<Instruction>,
+    pub expanded: FxHashSet<DescriptorId>,
+    pub allowance: u32,
+    /// How deep the expression that is being written lies.
+    pub depth: usize,
+}
+
+impl<'a, 'p> Writer<'a, 'p> {
+    pub fn body_of(all: &mut Lowering<'p>, routine: &Routine, function: FunctionId) -> Body {
+        let mut homes = Homes::default();
+        loop {
+            let body = Body::new(all.module.functions[function.index()].signature.clone());
+            let mut writer = Writer {
+                program: all.program,
+                reach: all.reach,
+                is_variable: vec![false; body.registers.len()],
+                body,
+                span: Span::NONE,
+                context: Context { object: Object::NONE, level: all.object, caller: Span::NONE },
+                frames: Vec::new(),
+                static_frames: FxHashMap::default(),
+                active: Vec::new(),
+                homes: &mut homes,
+                is_stale: false,
+                skips_declarations: false,
+                facts: Vec::new(),
+                traps: Vec::new(),
+                expanded: FxHashSet::default(),
+                allowance: FIRST_ALLOWANCE,
+                depth: 0,
+                all,
+            };
+            writer.routine(routine);
+            if !writer.is_stale {
+                return writer.finish();
+            }
+        }
+    }
+
+    fn routine(&mut self, routine: &Routine) {
+        let results = match *routine {
+            Routine::Entry(root) => {
+                self.generate_module(root);
+                Vec::new()
+            }
+            Routine::Generate(ref generation) => self.generation_routine(generation),
+            Routine::Inner { class, level } => {
+                let object = self.own_object(class, 0);
+                self.statements_below(object, class, Some(level));
+                Vec::new()
+            }
+            Routine::Run(class) => {
+                self.run_routine(class);
+                Vec::new()
+            }
+            Routine::Marked(class) => self.marked_routine(class),
+            Routine::Again => {
+                self.again_routine();
+                Vec::new()
+            }
+            Routine::Thread => {
+                self.thread_routine();
+                Vec::new()
+            }
+        };
+        self.emit(Op::Return, &[], &results);
+    }
+
+    fn finish(mut self) -> Body {
+        self.note_placements();
+        self.body.instructions.append(&mut self.traps);
+        if self.skips_declarations {
+            let graph = FlowGraph::new(&self.body);
+            let locals =
+                (self.body.signature.parameters.len()..self.body.registers.len()).map(|index| Register(index as u32));
+            let unset = Liveness::new(&self.body, &graph).live_at(&[0], locals).concat();
+            let clear = |register: Register| {
+                Instruction::new(Op::Set, &[register], &[zero(self.body.registers[register.index()])], Span::NONE)
+            };
+            let cleared: Vec<_> = unset.into_iter().map(clear).collect();
+            self.body.instructions.splice(..0, cleared);
+        }
+        self.body
+    }
+
+    /// Sets the source of the instructions that follow.
+    pub fn at(&mut self, span: Span) {
+        let is_hidden = self.program[self.context.level].is_built_in && !self.context.caller.is_none();
+        self.span = if is_hidden { self.context.caller } else { span };
+    }
+
+    pub fn emit(&mut self, op: Op, results: &[Register], inputs: &[Operand]) {
+        self.body.instructions.push(Instruction::new(op, results, inputs, self.span));
+    }
+
+    pub fn register(&mut self, kind: Kind) -> Register {
+        self.is_variable.push(false);
+        self.body.add_register(kind)
+    }
+
+    pub fn compute(&mut self, op: Op, kind: Kind, inputs: &[Operand]) -> Register {
+        let result = self.register(kind);
+        self.emit(op, &[result], inputs);
+        result
+    }
+
+    /// An operation on two integers, which is done now if both are known.
+    pub fn integer(&mut self, op: Op, left: impl Into<Operand>, right: impl Into<Operand>) -> Operand {
+        let (left, right) = (left.into(), right.into());
+        match (op, constant(left), constant(right)) {
+            (Op::Add | Op::Sub, _, Some(0)) | (Op::Mul, _, Some(1)) => return left,
+            (_, Some(left), Some(right)) => {
+                if let Some(folded) = crate::program::fold(op, left, right) {
+                    return folded.into();
+                }
+            }
+            _ => {}
+        }
+        self.compute(op, Kind::I32, &[left, right]).into()
+    }
+
+    /// The present value of an operand, whatever is assigned later.
+    pub fn snapshot(&mut self, operand: Operand) -> Operand {
+        match operand {
+            Operand::Register(register) if self.is_variable[register.index()] => {
+                self.compute(Op::Set, self.body.registers[register.index()], &[operand]).into()
+            }
+            _ => operand,
+        }
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.body.add_label()
+    }
+
+    pub fn place(&mut self, label: Label) {
+        self.body.instructions.push(Instruction::label(label));
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.emit(Op::Jump, &[], &operands![label]);
+    }
+
+    /// Calls a function of the machine's standard module, and gives its results.
+    pub fn standard(&mut self, function: Standard, arguments: &[Operand]) -> Vec<Register> {
+        let callee = self.all.import(function);
+        self.call_code(callee.into(), arguments, function.declaration().results)
+    }
+
+    pub fn call_code(&mut self, callee: Operand, arguments: &[Operand], results: &[Kind]) -> Vec<Register> {
+        let results: Vec<_> = results.iter().map(|&kind| self.register(kind)).collect();
+        self.emit(Op::Call, &results, &[&[callee], arguments].concat());
+        results
+    }
+}
+
+pub(super) fn zero(kind: Kind) -> Operand {
+    if kind == Kind::Ref { Value::Nil } else { Value::from_word(kind, 0) }.into()
+}
+
+pub(super) fn constant(operand: Operand) -> Option<i32> {
+    if let Operand::Value(Value::I32(number)) = operand { Some(number) } else { None }
+}
