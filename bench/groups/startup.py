@@ -1,8 +1,8 @@
-"""a tiny Tree program beside an empty Rust program, and a huge one beside `wc -w`."""
+"""tiny Tree and qBeta programs beside an empty Rust program, and a huge Tree program beside `wc -w`."""
 
 import subprocess
 
-from measure import Bench
+from measure import HERE, Bench
 from tree.translate import translate
 
 ROUTINES = 8000
@@ -26,5 +26,7 @@ def run(bench: Bench) -> None:
     subprocess.check_call(["rustc", "-O", "empty.rs"], cwd=bench.scratch)
     tiny, large = (translate(bench.scratch / name, "hir", bench.scratch) for name in ("tiny.tig", "huge.tig"))
     bench.sprint("tiny", {"rootstock": bench.rootstock("run", tiny), "empty": [bench.scratch / "empty"]})
+    hello = HERE.parent / "examples/qbeta/hello.qbeta"
+    bench.sprint("qBeta hello", {"rootstock": bench.rootstock("run", hello), "empty": [bench.scratch / "empty"]})
     lines = large.read_bytes().count(b"\n")
     bench.sprint(f"{lines} lines", {"rootstock": bench.rootstock("run", large), "wc": ["wc", "-w", large]})
