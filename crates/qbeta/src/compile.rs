@@ -37,6 +37,9 @@ fn lower<T>(modules: Modules<'_>, finish: impl FnOnce(Lowering<'_>) -> T) -> Com
     let roots = Roots { module: checker.root, object: checker.object(), string: checker.string_if_used() };
     let reach = reach.filter(|_| !checker.has_errors());
     let output = reach.map(|reach| finish(Lowering::new(&checker.program, &reach, &checker.modules, &roots)));
+    // Last, because this may look up names, and that makes modules part of the program.
+    checker.add_warnings();
+    let output = output.filter(|_| !checker.has_errors());
     let Modules { mut diagnostics, sources, .. } = checker.modules;
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span.source, diagnostic.span.start));
     Compiled { output, diagnostics, sources }

@@ -27,6 +27,11 @@ impl Checker<'_> {
         let is_below = to == self.prelude.object || self.program.extends(from, to);
         let is_related = is_below || from == self.prelude.object || self.program.extends(to, from);
         let is_none = from == self.prelude.none;
+        if let (Some(_), Some(unit)) = (self.unit_of(&ty), self.unit_of(wanted))
+            && (from != to || ty.unit.is_some())
+        {
+            return Some(self.magnitude_in(Typed { expr, ty: Some(ty) }, Some(unit))?.held_as(repr));
+        }
         if let (Some(element), None, false) =
             (&wanted.element, &ty.element, is_none || from == self.prelude.object && element_is_value(self, wanted))
         {

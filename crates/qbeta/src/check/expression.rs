@@ -35,6 +35,10 @@ impl Checker<'_> {
             Syntax::Binary { left, operator, right } => self.binary(id, left, operator, right, scope),
             Syntax::Negate(operand) => {
                 let operand = self.expression(operand, scope)?;
+                if self.unit_in(&operand).is_some() {
+                    let minus_one = self.number(ExprKind::Integer(-1), Scalar::Integer, span);
+                    return self.unit_operation(Op::Mul, operand, minus_one, span);
+                }
                 let (operand, scalar) = self.numeric(operand)?;
                 let scalar = if scalar == Scalar::Float { scalar } else { Scalar::Integer };
                 Some(self.operation(Op::Neg, vec![operand], scalar, span))
@@ -101,15 +105,6 @@ impl Checker<'_> {
         self.resolve(level);
         let expr = Expr::new(ExprKind::This(level), self.program.instance_repr(level), span);
         Typed { expr, ty: Some(self.own_type(level)) }
-    }
-
-    fn with_unit(&mut self, value: ExprId, unit: Name, scope: Scope) -> Option<Typed> {
-        let typed = self.expression(value, scope)?;
-        if typed.ty.as_ref().is_some_and(|ty| self.scalar_of(ty.descriptor).is_some()) {
-            return self.fail(unit.span, "units are not supported yet");
-        }
-        self.warn(unit.span, format!("`{}` is ignored here: is a `.` or an operator missing?", self.spelling(unit)));
-        Some(typed)
     }
 
     fn interpolation(&mut self, parts: List<syntax::Expr>, scope: Scope, span: Span) -> Option<Typed> {

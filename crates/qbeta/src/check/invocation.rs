@@ -5,6 +5,7 @@ use rootstock_source::{Diagnostic, Span};
 use super::items::Start;
 use super::lookup::{Found, Route};
 use super::types::Type;
+use super::warnings::Use;
 use super::{Checker, Lazy, Scope, Text, Typed, primitive};
 use crate::program::{
     AttributeId, Call, DescriptorId, Expr, ExprKind, Form, Nature, Outcome, Primitive, Repr, Scalar, Target,
@@ -38,8 +39,8 @@ impl Checker<'_> {
         scope: Scope,
     ) -> Option<Typed> {
         let span = self.modules.ast[id].span;
-        let (object, found) = match receiver {
-            Some(receiver) => self.member(receiver, name, scope)?,
+        let (level, (object, found)) = match receiver {
+            Some(receiver) => (None, self.member(receiver, name, scope)?),
             None => {
                 let find = if arguments.is_empty() { Self::find } else { Self::find_pattern };
                 let Some((level, found)) = find(self, name.symbol, scope) else {
@@ -48,9 +49,10 @@ impl Checker<'_> {
                 if let Some(object) = self.enclosing_object(found.attribute, scope).filter(|_| arguments.is_empty()) {
                     return Some(self.this(object, span));
                 }
-                (self.this(level, span), found)
+                (Some(level), (self.this(level, span), found))
             }
         };
+        self.uses.push(Use { path: id, name, attribute: found.attribute, level, scope, is_evaluated: true });
         let (holder, attribute) = (self.holder(object, found.route)?, found.attribute);
         if self.program[attribute].kind == DeclKind::Do {
             return self.fail(
@@ -221,7 +223,14 @@ impl Checker<'_> {
         if formals.len() != actuals.len() {
             return self.wrong_count(name, &formals, actuals.len());
         }
+        self.check_search(name, &instance, &formals);
+        let mut given_unit = None;
         let argument = |(&formal, actual)| match actual {
+            Actual::Written(actual) if self.is_generic_in_unit(pattern) => {
+                let (actual, ty) = (self.expression(actual, scope)?, self.attribute_type(&instance, formal)?);
+                given_unit = given_unit.or(self.unit_in(&actual));
+                self.convert(actual, &ty)
+            }
             Actual::Written(actual) => self.argument(Text::Head(actual), &instance, formal, scope),
             Actual::Checked(actual) => {
                 let ty = self.attribute_type(&instance, formal)?;
@@ -244,7 +253,8 @@ impl Checker<'_> {
         };
         self.note_invocation(&holder.expr, descriptor, name, scope);
         let origin = holder.expr.held_as(self.program.instance_repr(holder_type.descriptor));
-        self.yielding(origin, target, arguments, instance, span)
+        let result = self.yielding(origin, target, arguments, instance, span)?;
+        self.with_result_unit(result, pattern, given_unit)
     }
 
     /// Generates a singular object where it stands.

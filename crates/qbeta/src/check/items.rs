@@ -180,6 +180,7 @@ impl Checker<'_> {
         self.follow(span, |this| {
             this.program[descriptor].parent.inspect(|&parent| this.shape(parent));
             this.answer(descriptor);
+            this.settle_unit_factor(descriptor);
             for index in 0..this.program[descriptor].attributes.len() {
                 let item = this.program[descriptor].attributes[index];
                 if this.program[item].is_data() {

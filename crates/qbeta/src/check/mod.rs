@@ -17,6 +17,8 @@ mod members;
 mod primitive;
 mod superpattern;
 mod types;
+mod units;
+mod warnings;
 
 use std::rc::Rc;
 
@@ -147,6 +149,8 @@ pub(crate) struct Checker<'f> {
     prelude: Prelude,
     string: Option<DescriptorId>,
     constants: constants::Constants,
+    units: crate::units::Units,
+    uses: Vec<warnings::Use>,
     reported: FxHashSet<(Span, String)>,
     /// While this is above zero, a failure is an answer and not an error.
     quiet: u32,
@@ -172,6 +176,8 @@ impl<'f> Checker<'f> {
             prelude: Prelude { object: unset, value: unset, none: unset, scalars: [unset; 4], array: AttributeId(0) },
             string: None,
             constants: constants::Constants::default(),
+            units: crate::units::Units::default(),
+            uses: Vec::new(),
             reported: FxHashSet::default(),
             quiet: 0,
             depth: 0,

@@ -129,19 +129,24 @@ impl Checker<'_> {
             if operands.len() != takes.len() {
                 return self.misdeclared(number, span);
             }
+            let given_unit = operands.first().and_then(|operand| self.unit_in(operand));
             let operands = operands
                 .into_iter()
                 .zip(takes)
                 .map(|(operand, &wanted)| self.operand(operand, wanted))
                 .collect::<Option<_>>()?;
             let ty = gives.map(|gives| self.wanted_type(gives));
-            return Some(self.applied(primitive, operands, ty, span));
+            let result = self.applied(primitive, operands, ty, span);
+            return self.with_result_unit(result, pattern, given_unit);
         }
         let mut operands = operands.into_iter();
         let (first, second, third) = (operands.next(), operands.next(), operands.next());
         let integer = Wants::Number(Scalar::Integer);
         if let Some(op) = operator(number) {
             let right = first.or_else(|| self.misdeclared(number, span))?;
+            if matches!(number, 56 | 57) && !matches!(right.expr.kind, ExprKind::None) {
+                self.check_identity(name, holder.ty.as_ref()?);
+            }
             return self.binary_operation(number, op, holder, right, span);
         }
         match (number, first, second, third) {
@@ -305,6 +310,9 @@ impl Checker<'_> {
             }
             let (left, right) = (self.numeric(left)?.0, self.operand(right, Wants::Number(Scalar::Boolean))?);
             return Some(self.operation(op, vec![left, right], Scalar::Boolean, span));
+        }
+        if self.unit_of(&left_type).or(self.unit_of(&right_type)).is_some() && !matches!(number, 68 | 69) {
+            return self.unit_operation(op, left, right, span);
         }
         let ((left, first), (right, second)) = (self.numeric(left)?, self.numeric(right)?);
         let is_float = (first == Scalar::Float || second == Scalar::Float) && !matches!(number, 68 | 69);

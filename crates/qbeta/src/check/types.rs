@@ -7,6 +7,7 @@
 use std::rc::Rc;
 
 use super::lookup::Found;
+use super::warnings::Use;
 use super::{Checker, Scope, Text, primitive};
 use crate::program::{AttributeId, DescriptorId, Form, Nature, Repr, Scalar};
 use crate::syntax::{self, DeclKind, ExprId, ExprKind, List, Name, Role};
@@ -20,6 +21,8 @@ pub(super) struct TypeNode {
     pub origin: Option<Type>,
     /// The type of an array's elements.
     pub element: Option<Type>,
+    /// The unit of a float that a formula yields.
+    pub unit: Option<crate::units::Unit>,
 }
 
 /// A type as a declaration gives it.
@@ -78,7 +81,10 @@ impl Checker<'_> {
             _ => None,
         };
         let element = element.map(|element| self.own_type(element));
-        self.notes_mut(descriptor).own_type.insert(Rc::new(TypeNode { descriptor, origin: None, element })).clone()
+        self.notes_mut(descriptor)
+            .own_type
+            .insert(Rc::new(TypeNode { descriptor, origin: None, element, unit: None }))
+            .clone()
     }
 
     pub(super) fn scalar_type(&mut self, scalar: Scalar) -> Type {
@@ -90,7 +96,7 @@ impl Checker<'_> {
         let tells_more =
             |enclosing| origin.descriptor != enclosing || origin.origin.is_some() || origin.element.is_some();
         if self.program[descriptor].enclosing.is_some_and(tells_more) {
-            Rc::new(TypeNode { descriptor, origin: Some(origin.clone()), element: None })
+            Rc::new(TypeNode { descriptor, origin: Some(origin.clone()), element: None, unit: None })
         } else {
             self.own_type(descriptor)
         }
@@ -98,7 +104,7 @@ impl Checker<'_> {
 
     pub(super) fn array_type(&mut self, element: Type) -> Type {
         let repr = self.repr(&element);
-        Rc::new(TypeNode { descriptor: self.array(repr), origin: None, element: Some(element) })
+        Rc::new(TypeNode { descriptor: self.array(repr), origin: None, element: Some(element), unit: None })
     }
 
     pub(super) fn repr(&mut self, ty: &Type) -> Repr {
@@ -259,6 +265,7 @@ impl Checker<'_> {
             let (level, found) = find(self, name.symbol, scope).or_else(|| self.undeclared(name, scope))?;
             (Some(level), Term::This(level), found)
         };
+        self.uses.push(Use { path, name, attribute: found.attribute, level, scope, is_evaluated: false });
         Some(Step { receiver, level, holder: found.route.term(object), found, name, arguments })
     }
 

@@ -8,7 +8,7 @@ use rootstock_source::Span;
 use super::types::{Type, TypeNode};
 use super::{Checker, Scope, Text, Typed};
 use crate::program::{DescriptorId, Expr, ExprKind, Nature, Repr, Scalar};
-use crate::syntax::{ExprId, Name};
+use crate::syntax::{ExprId, Name, Symbol};
 use crate::units::{Scaled, Unit};
 
 impl Checker<'_> {
@@ -27,9 +27,14 @@ impl Checker<'_> {
         })
     }
 
-    /// How many base units one of a value pattern's is.
-    pub fn unit_factor(&mut self, pattern: DescriptorId) -> f64 {
-        self.declared_unit(pattern).map_or(1.0, |unit| self.units.factor(unit))
+    /// Notes how many base units one of a value pattern's is.
+    pub(super) fn settle_unit_factor(&mut self, pattern: DescriptorId) {
+        self.program[pattern].unit_factor = self.declared_unit(pattern).map_or(1.0, |unit| self.units.factor(unit));
+    }
+
+    /// Whether a function's result may have a unit that follows from its argument's.
+    pub(super) fn is_generic_in_unit(&self, function: DescriptorId) -> bool {
+        self.program[function].result.is_some() && self.property(function, Symbol::UNIT).is_some()
     }
 
     pub(super) fn unit_in(&mut self, typed: &Typed) -> Option<Unit> {
@@ -102,7 +107,13 @@ impl Checker<'_> {
     }
 
     /// Gives a unit to the result of `^`, or of a function whose `%unit` tells it from the unit of its argument.
-    pub(super) fn with_result_unit(&mut self, result: Typed, function: DescriptorId, argument: Unit) -> Option<Typed> {
+    pub(super) fn with_result_unit(
+        &mut self,
+        result: Typed,
+        function: DescriptorId,
+        argument: Option<Unit>,
+    ) -> Option<Typed> {
+        let Some(argument) = argument else { return Some(result) };
         let scaled = match (&result.expr.kind, self.notes(function).text) {
             (ExprKind::Primitive(crate::program::Primitive::Power, operands), _) => match operands[1].kind {
                 ExprKind::Integer(power) => Some(self.units.product(None, Some(argument), power.into())),

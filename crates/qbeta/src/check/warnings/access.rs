@@ -18,7 +18,9 @@ impl Checker<'_> {
         let mut limits: FxHashMap<DescriptorId, FxHashMap<AttributeId, Symbol>> = FxHashMap::default();
         for &Use { attribute, name, scope, .. } in uses {
             let Attribute { owner, name: declared, .. } = self.program[attribute];
-            let Some(&limit) = limits.entry(owner).or_insert_with(|| self.limits(owner)).get(&attribute) else { continue };
+            let Some(&limit) = limits.entry(owner).or_insert_with(|| self.limits(owner)).get(&attribute) else {
+                continue;
+            };
             let mut around = self.program.nest(scope.descriptor);
             let (domain, title) = (self.domain(owner), self.title(owner));
             let problem = match limit {
@@ -40,11 +42,14 @@ impl Checker<'_> {
         let mut limits = FxHashMap::default();
         let above: Vec<_> = self.program.chain(descriptor).skip(1).collect();
         let interfaces: Vec<_> = above.into_iter().filter_map(|level| self.listing(level, Symbol::INTERFACE)).collect();
-        let mut attributes = self.program[descriptor].attributes.clone().into_iter().skip(self.notes(descriptor).signature_length);
+        let mut attributes =
+            self.program[descriptor].attributes.clone().into_iter().skip(self.notes(descriptor).signature_length);
         let mut limit = Symbol::PUBLIC;
         for item in self.syntax_of(descriptor).items {
             match self.modules.ast[item] {
-                Item::Property(property) if property.name.symbol == Symbol::PUBLIC || LIMITS.contains(&property.name.symbol) => {
+                Item::Property(property)
+                    if property.name.symbol == Symbol::PUBLIC || LIMITS.contains(&property.name.symbol) =>
+                {
                     limit = property.name.symbol;
                 }
                 Item::Decl(decl) => {

@@ -77,7 +77,7 @@ impl Checker<'_> {
     }
 
     /// The property of that name in a descriptor's own block.
-    fn property(&self, descriptor: DescriptorId, name: Symbol) -> Option<Property> {
+    pub(super) fn property(&self, descriptor: DescriptorId, name: Symbol) -> Option<Property> {
         self.modules.ast[self.syntax_of(descriptor).items].iter().find_map(|item| match *item {
             Item::Property(property) if property.name.symbol == name => Some(property),
             _ => None,
@@ -87,7 +87,9 @@ impl Checker<'_> {
     /// Whether any text of the program has a property of that name.
     fn is_property_used(&self, names: &[Symbol]) -> bool {
         let ast = &self.modules.ast;
-        ast[ast.every::<Item>()].iter().any(|item| matches!(item, Item::Property(it) if names.contains(&it.name.symbol)))
+        ast[ast.every::<Item>()]
+            .iter()
+            .any(|item| matches!(item, Item::Property(it) if names.contains(&it.name.symbol)))
     }
 
     /// The phase of `descriptor` in which the text at `span` runs.

@@ -54,7 +54,10 @@ impl Checker<'_> {
             }
             Some(step?.found.attribute)
         };
-        Some(Listing { span: property.name.span, attributes: property.arguments.into_iter().filter_map(meaning).collect() })
+        Some(Listing {
+            span: property.name.span,
+            attributes: property.arguments.into_iter().filter_map(meaning).collect(),
+        })
     }
 
     /// The descriptor of a pattern, or of a data item's type.
@@ -72,7 +75,8 @@ impl Checker<'_> {
 
     fn extends_listed(&mut self, class: DescriptorId, listing: &Listing) -> bool {
         listing.attributes.iter().any(|&listed| {
-            !self.program[listed].is_data() && self.class_of(listed).is_some_and(|listed| self.program.extends(class, listed))
+            !self.program[listed].is_data()
+                && self.class_of(listed).is_some_and(|listed| self.program.extends(class, listed))
         })
     }
 
@@ -98,7 +102,11 @@ impl Checker<'_> {
                 Some((inner, listings.iter().find(|listing| !is_own_name && !self.allows(listing, attribute))?.span))
             });
             if let Some((inner, property)) = broken {
-                let message = format!("`{}` is outside `{}`, and not among its `%globals`", self.spelling(name), self.title(inner));
+                let message = format!(
+                    "`{}` is outside `{}`, and not among its `%globals`",
+                    self.spelling(name),
+                    self.title(inner)
+                );
                 self.warn_about(Diagnostic::warning(name.span, message), property, "restricted here");
             }
         }
@@ -134,14 +142,23 @@ impl Checker<'_> {
 
     fn check_change(&mut self, Use { name, level, attribute, .. }: Use, owner: DescriptorId) {
         if !level.is_some_and(|level| self.phase(level, name.span) == Phase::Statements) {
-            let message =
-                format!("`{}` is immutable, so only its own statements may assign `{}`", self.title(owner), self.spelling(name));
-            self.warn_about(Diagnostic::warning(name.span, message), self.program[attribute].name.span, "declared here");
+            let message = format!(
+                "`{}` is immutable, so only its own statements may assign `{}`",
+                self.title(owner),
+                self.spelling(name)
+            );
+            self.warn_about(
+                Diagnostic::warning(name.span, message),
+                self.program[attribute].name.span,
+                "declared here",
+            );
         }
     }
 
     fn check_immutable_superpattern(&mut self, descriptor: DescriptorId) {
-        let Some((property, parent)) = self.property(descriptor, Symbol::IMMUTABLE).zip(self.program[descriptor].parent) else {
+        let Some((property, parent)) =
+            self.property(descriptor, Symbol::IMMUTABLE).zip(self.program[descriptor].parent)
+        else {
             return;
         };
         if parent != self.prelude.value && !self.is_immutable(parent) {
@@ -153,7 +170,8 @@ impl Checker<'_> {
     fn check_arguments(&mut self, descriptor: DescriptorId) {
         for level in self.program.chain(descriptor).skip(1).collect::<Vec<_>>() {
             let Some(listing) = self.listing(level, Symbol::ARGUMENTS) else { continue };
-            let lists = |this: &Self, marker| listing.attributes.iter().any(|&it| this.program[it].name.symbol == marker);
+            let lists =
+                |this: &Self, marker| listing.attributes.iter().any(|&it| this.program[it].name.symbol == marker);
             for formal in self.program.data_formals(descriptor).collect::<Vec<_>>() {
                 let Attribute { owner, name, .. } = self.program[formal];
                 let Some(class) = self.class_of(formal).filter(|_| owner == descriptor) else { continue };
@@ -164,7 +182,11 @@ impl Checker<'_> {
                 if !is_allowed {
                     let (name, title) = (self.spelling(name), self.title(level));
                     let message = format!("the type of `{name}` is not among the `%arguments` of `{title}`");
-                    self.warn_about(Diagnostic::warning(self.program[formal].name.span, message), listing.span, "restricted here");
+                    self.warn_about(
+                        Diagnostic::warning(self.program[formal].name.span, message),
+                        listing.span,
+                        "restricted here",
+                    );
                 }
             }
         }
@@ -172,14 +194,16 @@ impl Checker<'_> {
 
     fn check_locals(&mut self, target: Use, value: ExprId) -> Option<()> {
         let scope = target.scope;
-        let [to, from] = [target.path, value].map(|side| Some(self.quietly(|this| this.value(side, scope))?.1.descriptor));
+        let [to, from] =
+            [target.path, value].map(|side| Some(self.quietly(|this| this.value(side, scope))?.1.descriptor));
         let (to, from) = (to?, from.filter(|&from| from != self.prelude.none)?);
         let levels: Vec<_> = self.program.nest(scope.descriptor).flat_map(|level| self.program.chain(level)).collect();
         for level in levels {
             let Some(listing) = self.listing(level, Symbol::LOCALS) else { continue };
             if self.extends_listed(from, &listing) != self.extends_listed(to, &listing) {
                 let (from, to) = (self.title(from), self.title(to));
-                let message = format!("a `{from}` is assigned to a reference to `{to}`, and only one of them is `%locals`");
+                let message =
+                    format!("a `{from}` is assigned to a reference to `{to}`, and only one of them is `%locals`");
                 self.warn_about(Diagnostic::warning(target.name.span, message), listing.span, "restricted here");
             }
         }

@@ -60,9 +60,12 @@ impl Checker<'_> {
             if !self.program[attribute].is_data() || !seen.insert((block, attribute)) {
                 continue;
             }
-            let Some(outer) = self.variable_around(block, name.symbol).filter(|&outer| outer != attribute) else { continue };
+            let Some(outer) = self.variable_around(block, name.symbol).filter(|&outer| outer != attribute) else {
+                continue;
+            };
             let (spelling, title) = (self.spelling(name), self.title(block));
-            let message = format!("`{spelling}` here is the attribute of `{title}`, which hides the outer `{spelling}`");
+            let message =
+                format!("`{spelling}` here is the attribute of `{title}`, which hides the outer `{spelling}`");
             let warning = Diagnostic::warning(name.span, message).with_note("if the outer one is meant, rename it");
             self.warn_about(warning, self.program[outer].name.span, "this is hidden");
         }
@@ -86,16 +89,20 @@ impl Checker<'_> {
         };
         let mut pending = vec![left];
         while let Some(operand) = pending.pop().filter(|_| self.is_own_text(operator.span)) {
-            let ExprKind::Binary { left, operator: inner, right: other } = self.modules.ast[operand].kind else { continue };
+            let ExprKind::Binary { left, operator: inner, right: other } = self.modules.ast[operand].kind else {
+                continue;
+            };
             if inner.symbol == operator.symbol {
                 pending.extend([left, other]);
             }
             let is_none = |side| self.last_name(side).is_some_and(|name| name.symbol == Symbol::NONE);
             let guarded = [(left, other), (other, left)].into_iter().find(|&(_, side)| is_none(side));
             let guarded = guarded.filter(|_| tests.contains(&inner.symbol));
-            if let Some(used) = guarded.and_then(|(reference, _)| self.use_as_receiver(right, self.text_of(reference))) {
+            if let Some(used) = guarded.and_then(|(reference, _)| self.use_as_receiver(right, self.text_of(reference)))
+            {
                 let (reference, operator) = (self.text_of(used).escape_ascii(), self.spelling(operator));
-                let message = format!("`{reference}` is used even if it is none: `{operator}` always evaluates both sides");
+                let message =
+                    format!("`{reference}` is used even if it is none: `{operator}` always evaluates both sides");
                 let warning = Diagnostic::warning(self.modules.ast[used].span, message);
                 self.report(warning.with_note("test for none in an `if` of its own"));
             }
@@ -111,7 +118,9 @@ impl Checker<'_> {
     fn use_as_receiver(&self, expr: ExprId, text: &[u8]) -> Option<ExprId> {
         let search = |operand| self.use_as_receiver(operand, text);
         match self.modules.ast[expr].kind {
-            ExprKind::Invoke { receiver: Some(receiver), .. } if self.text_of(receiver).eq_ignore_ascii_case(text) => Some(receiver),
+            ExprKind::Invoke { receiver: Some(receiver), .. } if self.text_of(receiver).eq_ignore_ascii_case(text) => {
+                Some(receiver)
+            }
             ExprKind::Invoke { receiver, arguments, .. } => receiver.into_iter().chain(arguments).find_map(search),
             ExprKind::Binary { left, right, .. } => search(left).or_else(|| search(right)),
             ExprKind::Not(operand) | ExprKind::Negate(operand) => search(operand),
@@ -119,10 +128,22 @@ impl Checker<'_> {
         }
     }
 
+    /// Warns if one of the library's searches is for a String.
+    pub(in crate::check) fn check_search(&mut self, name: Name, instance: &Type, formals: &[AttributeId]) {
+        if let &[key] = formals
+            && self.program[self.program[key].owner].is_built_in
+            && ["has", "remove", "lookup"].contains(&self.modules.ast.names.text(name.symbol))
+            && let Some(key) = self.attribute_type(instance, key)
+        {
+            self.check_identity(name, &key);
+        }
+    }
+
     /// Warns if an operation that compares by identity is given a String.
     pub(in crate::check) fn check_identity(&mut self, operation: Name, operand: &Type) {
         if self.program[operand.descriptor].nature == Nature::String && self.is_own_text(operation.span) {
-            let message = format!("`{}` compares strings by identity, so equal texts may differ", self.spelling(operation));
+            let message =
+                format!("`{}` compares strings by identity, so equal texts may differ", self.spelling(operation));
             self.report(Diagnostic::warning(operation.span, message).with_note("`=` and `<>` compare their contents"));
         }
     }
