@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use rootstock::machine::{Module, Verified, combine, link};
-use rootstock::source::{MAX_SOURCE_BYTES, Source};
+use rootstock::machine::{Module, Refusal, Verified, combine, link};
+use rootstock::source::{Diagnostic, MAX_SOURCE_BYTES, Severity, Source, Sources};
 
-use crate::failure::Failure;
-use crate::language::{Language, compile};
+use crate::failure::{Failure, tell};
+use crate::language::{Language, compile_with_warnings};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -18,6 +18,9 @@ pub struct Files {
     /// The language of files whose ending does not tell
     #[arg(long)]
     pub language: Option<Language>,
+    /// Refuse a program that has warnings
+    #[arg(long)]
+    pub deny_warnings: bool,
 }
 
 impl Files {
@@ -33,7 +36,23 @@ impl Files {
 
     /// The module of each file.
     pub fn modules(&self) -> impl Iterator<Item = Result<Module, Failure>> {
-        self.paths.iter().map(|path| Ok(compile(Language::of(path, self.language), read(path)?)?))
+        self.paths.iter().map(|path| {
+            let (module, warnings) = compile_with_warnings(Language::of(path, self.language), read(path)?)?;
+            self.warn(warnings, &module.sources).map(|()| module)
+        })
+    }
+
+    /// Shows warnings, or refuses the program for them.
+    pub fn warn(&self, mut warnings: Vec<Diagnostic>, sources: &Sources) -> Result<(), Failure> {
+        if warnings.is_empty() {
+            return Ok(());
+        }
+        if self.deny_warnings {
+            warnings.iter_mut().for_each(|warning| warning.severity = Severity::Error);
+            return Err(Refusal { sources: sources.clone(), errors: warnings }.into());
+        }
+        tell(&warnings, sources);
+        Ok(())
     }
 }
 

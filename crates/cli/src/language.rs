@@ -36,13 +36,22 @@ impl Language {
 /// # Errors
 /// If the file is ill-formed.
 pub fn compile(language: Language, source: Source) -> Result<Module, Refusal> {
-    match language {
+    compile_with_warnings(language, source).map(|(module, _)| module)
+}
+
+/// The module of one file, and the warnings that compiling it gave.
+///
+/// # Errors
+/// If the file is ill-formed.
+pub fn compile_with_warnings(language: Language, source: Source) -> Result<(Module, Vec<Diagnostic>), Refusal> {
+    let module = match language {
         Language::Tree => rootstock_tree::compile(source),
-        Language::Qbeta => crate::qbeta::translate(source, rootstock_qbeta::compile),
+        Language::Qbeta => return crate::qbeta::translate(source, rootstock_qbeta::compile),
         Language::Rasm => rootstock_rasm::assemble(source),
         Language::Trasm => object::read(source.text()).map_err(|reason| {
             let error = Diagnostic::error(Span::NONE, format!("cannot open {}: {reason}", source.name()));
             Refusal { sources: Sources::default(), errors: vec![error] }
         }),
-    }
+    };
+    Ok((module?, Vec::new()))
 }

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::failure::Failure;
-pub use crate::language::{Language, compile};
+pub use crate::language::{Language, compile, compile_with_warnings};
 
 /// A virtual machine for people who write compilers.
 #[derive(Parser)]

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use rootstock::machine::Refusal;
-use rootstock::source::Source;
+use rootstock::source::{Diagnostic, Source};
 use rootstock_qbeta::Compiled;
 use rootstock_qbeta::modules::{Files, Modules, NoFiles};
 
-use crate::failure::{Failure, tell};
+use crate::failure::Failure;
 
 struct Disk;
 
@@ -26,17 +26,16 @@ impl Files for Disk {
     }
 }
 
-/// Runs the compiler on the program in `source`, and shows its warnings.
-pub fn translate<T>(source: Source, compiler: fn(Modules<'_>) -> Compiled<T>) -> Result<T, Refusal> {
+/// Runs the compiler on the program in `source`, and gives its warnings too.
+pub fn translate<T>(source: Source, compiler: fn(Modules<'_>) -> Compiled<T>) -> Result<(T, Vec<Diagnostic>), Refusal> {
     // What comes through a pipe has no folder, and so no modules beside it.
     let modules = match std::fs::canonicalize(source.name()).ok().filter(|path| path.is_file()) {
         Some(path) => Modules::open(&path, source, &Disk),
         None => Modules::open(Path::new("program"), source, &NoFiles),
     };
     let Compiled { output, diagnostics, sources } = compiler(modules);
-    let Some(output) = output else { return Err(Refusal { sources, errors: diagnostics }) };
-    if !diagnostics.is_empty() {
-        tell(&diagnostics, &sources);
+    match output {
+        Some(output) => Ok((output, diagnostics)),
+        None => Err(Refusal { sources, errors: diagnostics }),
     }
-    Ok(output)
 }

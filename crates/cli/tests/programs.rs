@@ -9,6 +9,7 @@
 //! | `expect status: N` | it exits with that status |
 //! | `expect trap: TEXT` | it traps on this line, with TEXT in the message |
 //! | `expect error: TEXT` | it is refused on this line, with TEXT in the message |
+//! | `expect warning: TEXT` | it draws a warning on this line, with TEXT in the message |
 //! | `stdin: TEXT` | the next line of input |
 //!
 //! The whole message of a trap or a refusal stands beside the program in `NAME.message`, which
@@ -24,7 +25,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use rootstock::machine::{Module, Op, Refusal, Verified, combine, link, object};
 use rootstock::source::{Diagnostic, Source, Sources, Style};
 use rootstock::{Capture, Config, Engine, Machine, Stop, Streams};
-use rootstock_cli::{Language, compile};
+use rootstock_cli::{Language, compile, compile_with_warnings};
 
 const ENDINGS: [&str; 4] = ["hir", "lir", "rasm", "qbeta"];
 
@@ -87,13 +88,17 @@ impl Program {
         self.comments(word).iter().map(|(_, text)| format!("{text}\n")).collect()
     }
 
-    fn compile(&self) -> Result<Module, Refusal> {
+    fn compile(&self) -> Result<(Module, Vec<Diagnostic>), Refusal> {
         let source = Source::new(self.path.display().to_string(), fs::read(&self.path).unwrap());
-        compile(Language::of(&self.path, None), source)
+        compile_with_warnings(Language::of(&self.path, None), source)
     }
 
     fn test(&self) -> Result<(), Failed> {
-        match self.compile().and_then(|module| Ok((link([module.clone()])?, combine([module])?))) {
+        let compiled = self.compile();
+        if let Ok((module, warnings)) = &compiled {
+            self.check_errors("expect warning", warnings, &module.sources)?;
+        }
+        match compiled.and_then(|(module, _)| Ok((link([module.clone()])?, combine([module])?))) {
             Err(Refusal { sources, errors }) => self.check_errors("expect error", &errors, &sources),
             Ok((module, unlinked)) => {
                 self.check_errors("expect error", &[], &module.sources)?;
@@ -110,7 +115,7 @@ impl Program {
     /// The module as it comes back from `show rasm`, and from `build --emit trasm`.
     fn round_trips(&self, module: &Verified) -> Result<[(&'static str, Verified); 2], Failed> {
         let (text, file) = (rootstock_rasm::disassemble(module), object::write(module));
-        if self.compile().is_ok_and(|again| object::write(&again) != file) {
+        if self.compile().is_ok_and(|(again, _)| object::write(&again) != file) {
             return Err("a second build gives another object file".into());
         }
         let reopen = |language, bytes| {

@@ -31,6 +31,13 @@ pub fn layout(modules: Modules<'_>) -> Compiled<String> {
     lower(modules, |mut lowering| crate::listing::describe(&mut lowering))
 }
 
+/// Lists the syntax tree of a program's main module.
+pub fn syntax_tree(mut modules: Modules<'_>) -> Compiled<String> {
+    let main = modules.decl(modules.main());
+    let output = modules.diagnostics.is_empty().then(|| crate::syntax::outline(&modules.ast, main));
+    Compiled { output, diagnostics: modules.diagnostics, sources: modules.sources }
+}
+
 fn lower<T>(modules: Modules<'_>, finish: impl FnOnce(Lowering<'_>) -> T) -> Compiled<T> {
     let mut checker = Checker::new(modules);
     let reach = (!checker.has_errors()).then(|| Reach::of(&mut checker));

@@ -12,4 +12,4 @@ mod reach;
 pub mod syntax;
 pub mod units;
 
-pub use compile::{Compiled, compile, layout};
+pub use compile::{Compiled, compile, layout, syntax_tree};

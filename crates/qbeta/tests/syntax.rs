@@ -87,7 +87,7 @@ fn the_way_a_file_was_saved_does_not_matter() {
 fn all_errors_are_reported_in_one_go() {
     let text = "m: obj\n   a:var integer\n   f(1\n   g()\n   p(x: var)\n      1 +\n  b\n   \"{a\"\n\tc\n   ]";
     let expected = [
-        "m.qbeta:2:5 expected the end of the item, found `:var`",
+        "m.qbeta:2:5 expected `:`, found `:var`",
         "m.qbeta:3:5 this `(` is never closed",
         "m.qbeta:4:5 empty brackets: a pattern without parameters is invoked by its name alone",
         "m.qbeta:5:12 expected a type, found `)`",

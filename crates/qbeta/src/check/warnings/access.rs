@@ -21,15 +21,15 @@ impl Checker<'_> {
             let Some(&limit) = limits.entry(owner).or_insert_with(|| self.limits(owner)).get(&attribute) else {
                 continue;
             };
-            let mut around = self.program.nest(scope.descriptor);
+            let around = || self.program.nest(scope.descriptor);
             let (domain, title) = (self.domain(owner), self.title(owner));
             let problem = match limit {
-                Symbol::PRIVATE | Symbol::INTERFACE if around.any(|level| level == owner) => continue,
+                Symbol::PRIVATE | Symbol::INTERFACE if around().any(|level| level == owner) => continue,
                 Symbol::PRIVATE => format!("is private to `{title}`"),
                 Symbol::INTERFACE => format!("is private to `{title}`, since it is not part of its `%interface`"),
                 _ if self.domain(scope.descriptor) == domain => continue,
                 Symbol::DOMAIN => format!("is only for the domain `{}`", self.title(domain)),
-                _ if around.any(|level| self.program.extends(level, owner)) => continue,
+                _ if around().any(|level| self.program.extends(level, owner)) => continue,
                 _ => format!("is only for the domain `{}` and for subpatterns of `{title}`", self.title(domain)),
             };
             let warning = Diagnostic::warning(name.span, format!("`{}` {problem}", self.spelling(name)));

@@ -103,6 +103,7 @@ impl Parser<'_, '_> {
             (Kind::Name, Kind::Open(Bracket::Round | Bracket::Square)) => {
                 self.kind(2) == Kind::At || is_parameter(2) || self.is_word(2, "in")
             }
+            (Kind::Name, Kind::Keyword) => self.lacks_space(1),
             (Kind::Operator, _) => is_parameter(1),
             _ => false,
         }

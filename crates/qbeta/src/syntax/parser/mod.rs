@@ -212,12 +212,15 @@ impl<'p, 'a> Parser<'p, 'a> {
             _ => format!("`{}`", self.word(0)),
         };
         let mut error = Diagnostic::error(self.span(), format!("expected {what}, found {found}"));
-        if token.kind == Kind::Keyword
-            && ["var", "val", "ref", "obj", "do"].iter().any(|word| self.word(0)[1..] == **word)
-        {
+        if self.lacks_space(0) {
             error = error.with_note(format!("a declaration needs a space after its colon: `: {}`", &self.word(0)[1..]));
         }
         self.report(error)
+    }
+
+    /// Whether a token is like the `:var` of `x:var T`.
+    fn lacks_space(&self, ahead: usize) -> bool {
+        [":var", ":val", ":ref", ":obj", ":do"].iter().any(|word| self.is_word(ahead, word))
     }
 
     /// Runs `parse` one level deeper.
