@@ -46,6 +46,8 @@ pub(crate) struct Extras<S> {
     pub(crate) unwinding: Vec<Unwinding>,
     /// While it is suspended, the rest of its chain, outermost first.
     pub(crate) inner: Chain<S>,
+    /// What it is to receive from the first of those, while `expects` is for its next resumption.
+    pub(crate) expects_of_inner: Kinds,
 }
 
 /// Segments stay in their boxes, because they change hands at every switch.
@@ -100,13 +102,17 @@ impl<S> Segment<S> {
     }
 
     pub(crate) fn extras(&mut self) -> &mut Extras<S> {
-        self.extras.get_or_insert_with(|| Box::new(Extras { unwinding: Vec::new(), inner: Vec::new() }))
+        self.extras.get_or_insert_with(|| {
+            Box::new(Extras { unwinding: Vec::new(), inner: Vec::new(), expects_of_inner: Kinds::default() })
+        })
     }
 
     /// Takes the segments that were suspended along with it.
     #[inline]
     pub(crate) fn take_inner(&mut self) -> Chain<S> {
-        self.extras.as_mut().map(|extras| std::mem::take(&mut extras.inner)).unwrap_or_default()
+        let Some(extras) = self.extras.as_mut().filter(|extras| !extras.inner.is_empty()) else { return Chain::new() };
+        self.expects = extras.expects_of_inner;
+        std::mem::take(&mut extras.inner)
     }
 
     /// Visits it, and the segments that were suspended along with it.

@@ -154,6 +154,7 @@ impl<E: Engine> Thread<E> {
         let mut coroutine = self.waiting.pop()?;
         inner.extend(self.detach_current());
         coroutine.extras().inner = inner;
+        coroutine.extras().expects_of_inner = coroutine.expects;
         Some(coroutine)
     }
 
