@@ -46,6 +46,6 @@ fn qbeta_text(files: &Files, form: &str, show: fn(Modules<'_>) -> Compiled<Strin
         [path] if Language::of(path, files.language) == Language::Qbeta => {
             Ok(crate::qbeta::translate(read(path)?, show)?.0)
         }
-        _ => Err(Failure::usage(&format!("`show {form}` takes one qBeta file"))),
+        _ => Err(Failure::usage(format!("`show {form}` takes one qBeta file"))),
     }
 }
