@@ -20,6 +20,8 @@ const DOUBT: f32 = 0.02;
 pub(crate) struct Weighted {
     pub(crate) body: Body,
     pub(crate) weights: Vec<f32>,
+    /// Whether the weights come from no profile worth the name.
+    pub(crate) is_estimate: bool,
 }
 
 impl Weighted {
@@ -27,15 +29,22 @@ impl Weighted {
         let body = library.body(function);
         let graph = FlowGraph::new(&body);
         let mut frequencies = estimate(&body, &graph);
+        let mut is_estimate = true;
         if let Some(counts) = library.profile(function).filter(|counts| counts.len() == frequencies.len()) {
             let runs = counts.iter().copied().max().unwrap_or(0) as f32;
             let trust = (runs / CREDIBLE_RUNS).min(1.0 - DOUBT);
+            is_estimate = trust < 0.5;
             for (frequency, &count) in frequencies.iter_mut().zip(&counts) {
                 *frequency = trust * count as f32 / counts[0].max(1) as f32 + (1.0 - trust) * *frequency;
             }
         }
         let weights = graph.blocks().flat_map(|block| graph.instructions(block).map(move |_| block));
-        Weighted { weights: weights.map(|block| frequencies[block]).collect(), body }
+        Weighted { weights: weights.map(|block| frequencies[block]).collect(), body, is_estimate }
+    }
+
+    /// Takes out all instructions, to be pushed again or replaced.
+    pub(crate) fn take(&mut self) -> impl Iterator<Item = (Instruction, f32)> + use<> {
+        std::mem::take(&mut self.body.instructions).into_iter().zip(std::mem::take(&mut self.weights))
     }
 
     pub(crate) fn push(&mut self, instruction: Instruction, weight: f32) {

@@ -10,10 +10,15 @@ use rustc_hash::FxHashMap;
 
 use crate::Library;
 use crate::frequency::Weighted;
+use crate::peel::peel;
 
 /// About what a call costs, in instructions. A callee of this size is inlined wherever it runs.
 const CALL_SIZE: usize = 10;
 const LARGEST_CALLEE: usize = 250;
+
+/// A call that is not inlined may still get the [quick way](peel) through its callee.
+const LARGEST_PEELED: usize = 500;
+const MOST_PEELED: usize = 16;
 
 /// How many instructions a function may gain, beyond as many as it has.
 const BUDGET: usize = 350;
@@ -40,7 +45,7 @@ struct Node {
 pub(crate) fn inline(library: &impl Library, root: Weighted) -> Weighted {
     let nodes = plan(library, root);
     let root = &nodes[0].code.body;
-    let mut out = Weighted { body: Body::new(root.signature.clone()), weights: Vec::new() };
+    let mut out = Weighted { body: Body::new(root.signature.clone()), ..Weighted::default() };
     out.body.registers.clear();
     expand(&nodes, 0, None, &mut out);
     out
@@ -52,33 +57,51 @@ fn plan(library: &impl Library, root: Weighted) -> Vec<Node> {
     let mut bodies = FxHashMap::<FunctionId, Rc<Weighted>>::default();
     // Floats that are not negative are in the order of their bits.
     let mut candidates = BinaryHeap::<(u32, usize, usize, FunctionId)>::new();
+    let mut declined = Vec::new();
     let mut surveyed = 0;
     loop {
         for (index, node) in nodes.iter().enumerate().skip(surveyed) {
             let calls = node.code.body.instructions.iter().enumerate().filter(|(_, call)| call.op == Op::Call);
             candidates.extend(calls.filter_map(|(position, call)| {
                 let callee = call.callee()?;
-                let size = library.inline_size(callee).filter(|&size| size <= LARGEST_CALLEE)?;
+                let size = library.inline_size(callee).filter(|&size| size <= LARGEST_PEELED)?;
                 let benefit = node.scale * node.code.weights[position] / size.saturating_sub(CALL_SIZE).max(1) as f32;
-                let copies = node.path.iter().filter(|&&outer| outer == callee).count();
-                let allowed = node.path.len() < DEEPEST && copies < DEEPEST_RECURSION;
-                (allowed && benefit >= LEAST_BENEFIT).then_some((benefit.to_bits(), index, position, callee))
+                (benefit >= LEAST_BENEFIT).then_some((benefit.to_bits(), index, position, callee))
             }));
         }
         surveyed = nodes.len();
-        let Some((_, caller, position, callee)) = candidates.pop() else { return nodes };
+        let Some((_, caller, position, callee)) = candidates.pop() else { break };
         let code = bodies.entry(callee).or_insert_with(|| Rc::new(Weighted::of(library, callee))).clone();
+        let path = &nodes[caller].path;
+        let is_shallow =
+            path.len() < DEEPEST && path.iter().filter(|&&outer| outer == callee).count() < DEEPEST_RECURSION;
         // A tail call must still free its caller's frame.
         let is_inlinable = code.body.instructions.iter().all(|instruction| instruction.op != Op::TailCall);
         let size = code.body.instructions.iter().filter(|instruction| instruction.op != Op::Label).count();
-        if let Some(left) = budget.checked_sub(size).filter(|_| is_inlinable) {
-            budget = left;
-            nodes[caller].calls.insert(position, surveyed);
-            let Node { code: outer, scale, path, .. } = &nodes[caller];
-            let (scale, path) = (scale * outer.weights[position], [path, &[callee][..]].concat());
-            nodes.push(Node { code, scale, path, calls: FxHashMap::default() });
+        if is_shallow && is_inlinable && size <= budget.min(LARGEST_CALLEE) {
+            budget -= size;
+            add(&mut nodes, caller, position, callee, code);
+        } else if declined.len() < MOST_PEELED {
+            declined.push((caller, position, callee));
         }
     }
+    let mut quick_ways = FxHashMap::<FunctionId, Option<Rc<Weighted>>>::default();
+    for (caller, position, callee) in declined {
+        if let Some(code) =
+            quick_ways.entry(callee).or_insert_with(|| peel(library, &bodies[&callee], callee).map(Rc::new))
+        {
+            add(&mut nodes, caller, position, callee, code.clone());
+        }
+    }
+    nodes
+}
+
+fn add(nodes: &mut Vec<Node>, caller: usize, position: usize, callee: FunctionId, code: Rc<Weighted>) {
+    let new = nodes.len();
+    let Node { code: outer, scale, path, calls } = &mut nodes[caller];
+    calls.insert(position, new);
+    let (scale, path) = (*scale * outer.weights[position], [path, &[callee][..]].concat());
+    nodes.push(Node { code, scale, path, calls: FxHashMap::default() });
 }
 
 /// Writes out a node in place of `call`, whose operands are already those of `out`.

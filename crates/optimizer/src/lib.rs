@@ -5,11 +5,18 @@
 
 mod frequency;
 mod inline;
+mod loops;
 mod outline;
+mod peel;
+mod promote;
+mod select;
+mod straighten;
+mod tidy;
 
 use rootstock_machine::{Body, FunctionId};
 
 use crate::frequency::Weighted;
+use crate::tidy::tidy;
 
 /// The program, as the optimizer sees it.
 pub trait Library {
@@ -21,6 +28,12 @@ pub trait Library {
 
     /// How often each block of that code has run, if it has been counted.
     fn profile(&self, function: FunctionId) -> Option<Vec<u32>>;
+
+    /// The bytes of guest memory.
+    fn memory_size(&self) -> u64;
+
+    /// Whether another coroutine or thread may run at a step.
+    fn steps_run_other_code(&self) -> bool;
 }
 
 /// A whole function, optimised.
@@ -37,5 +50,7 @@ pub fn hot_loop(library: &impl Library, function: FunctionId, head: usize) -> Bo
 }
 
 fn improve(library: &impl Library, code: Weighted) -> Body {
-    inline::inline(library, code).body
+    let code = tidy(inline::inline(library, code));
+    let code = tidy(select::select(promote::promote(library, code)));
+    tidy(straighten::straighten(code)).body
 }

@@ -10,26 +10,14 @@ use rootstock_machine::{Body, Instruction, Kind, Label, Op, Operand, Register, S
 use rootstock_source::Span;
 
 use crate::frequency::Weighted;
+use crate::loops::blocks_of_loop;
 
 const FRAME: Register = Register(0);
-
-/// The blocks from which the head can be reached again by one of its back edges.
-fn blocks_of_loop(graph: &FlowGraph, head: usize) -> BTreeSet<usize> {
-    let mut blocks = BTreeSet::from([head]);
-    let mut pending: Vec<usize> =
-        graph.back_edges().into_iter().filter(|edge| edge.1 == head).map(|edge| edge.0).collect();
-    while let Some(block) = pending.pop() {
-        if blocks.insert(block) {
-            pending.extend(graph.predecessors(block));
-        }
-    }
-    blocks
-}
 
 /// In the result, each register's number is one higher, and a block's label is its number.
 pub(crate) fn outline(whole: &Weighted, head: usize) -> Weighted {
     let (body, graph) = (&whole.body, &FlowGraph::new(&whole.body));
-    let mut blocks = blocks_of_loop(graph, head);
+    let mut blocks = blocks_of_loop(graph, &graph.back_edges(), head);
     // A trap may as well happen in here, and then needs no registers written back.
     let traps =
         |block: &usize| body.instructions[graph.instructions(*block)].last().is_some_and(|last| last.op == Op::Trap);
@@ -45,7 +33,7 @@ pub(crate) fn outline(whole: &Weighted, head: usize) -> Weighted {
     let loaded = liveness.live_at(&[head], used.into_iter()).concat();
     let stored = liveness.live_at(&exits, written.iter().copied());
 
-    let mut out = Weighted { body: Body::new(Signature::new([Kind::I64], [Kind::I32])), weights: Vec::new() };
+    let mut out = Weighted { body: Body::new(Signature::new([Kind::I64], [Kind::I32])), ..Weighted::default() };
     out.body.registers.extend(&body.registers);
     out.body.label_count = graph.blocks().len() as u32;
     let shifted = |register: Register| Register(register.0 + 1);

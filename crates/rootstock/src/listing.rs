@@ -22,7 +22,7 @@ pub fn disassemble(module: &Verified) -> Result<String, Box<Diagnostic>> {
     }
     machine.load(module)?;
     let (program, sources) = (machine.runtime().program(), machine.sources());
-    let library = Library { program, interpreter: &Interpreter::new(None), keeps_sharing: true };
+    let library = Library { runtime: machine.runtime(), interpreter: &Interpreter::new(None), keeps_sharing: true };
     let refuse = |cause: Cause| Diagnostic::error(Span::NONE, cause.to_string());
     let mut compiler = Compiler::new(MemoryModel::of(machine.memory())).map_err(refuse)?;
 

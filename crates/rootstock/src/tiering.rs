@@ -88,7 +88,7 @@ impl Tiers {
             Unit::Loop(..) => true,
             Unit::Shared(_) => false,
         };
-        let library = Library { program, interpreter: &self.interpreter, keeps_sharing: !is_known_hot };
+        let library = Library { runtime, interpreter: &self.interpreter, keeps_sharing: !is_known_hot };
         let (function, body, role) = match unit {
             Unit::Function(function) => (function, rootstock_optimizer::function(&library, function), Role::Whole),
             Unit::Loop(function, head) => {

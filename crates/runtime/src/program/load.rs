@@ -82,7 +82,7 @@ impl Program {
             self.default_bindings.push(placed.word(default));
         }
         self.initialize_data(&placed, memory);
-        self.counts_steps.fetch_or(module.uses(Op::Spawn) || module.uses(Op::ResumeFor), Release);
+        self.preempts.fetch_or(module.uses(Op::ResumeFor), Release);
         self.is_threaded.fetch_or(module.uses(Op::Spawn), Release);
         self.add_functions(tables, &placed, new_functions);
         export(tables, &placed, self.modules.count() as u32);
@@ -112,7 +112,7 @@ impl Program {
             return refuse_all(format!("a memory of {} bytes passes this program's limit of {most}", memory.size()));
         }
         let changes_code =
-            module.uses(Op::Spawn) && !self.is_threaded() || module.uses(Op::ResumeFor) && !self.counts_steps();
+            module.uses(Op::Spawn) && !self.is_threaded() || module.uses(Op::ResumeFor) && !self.switches_at_steps();
         if changes_code && self.has_lowered.load(Relaxed) {
             return refuse_all(
                 "the first module with `SPAWN` or `RESUME_FOR` must be loaded before any code runs".into(),

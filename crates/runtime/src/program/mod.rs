@@ -105,7 +105,8 @@ pub struct Program {
     /// Tells this machine's handles from another's.
     serial: u64,
     first_entry: u64,
-    counts_steps: AtomicBool,
+    is_limited: bool,
+    preempts: AtomicBool,
     is_threaded: AtomicBool,
     is_seeded: bool,
     /// Once code has been lowered, the two flags that shape it cannot change.
@@ -120,12 +121,13 @@ pub struct Program {
 }
 
 impl Program {
-    pub(crate) fn new(first_entry: u64, counts_steps: bool, is_seeded: bool) -> Program {
+    pub(crate) fn new(first_entry: u64, is_limited: bool, is_seeded: bool) -> Program {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         Program {
             serial: SERIALS.fetch_add(1, Relaxed),
             first_entry,
-            counts_steps: counts_steps.into(),
+            is_limited,
+            preempts: false.into(),
             is_threaded: false.into(),
             is_seeded,
             has_lowered: false.into(),
@@ -140,7 +142,13 @@ impl Program {
 
     #[inline]
     pub(crate) fn counts_steps(&self) -> bool {
-        self.counts_steps.load(Relaxed)
+        self.is_limited || self.switches_at_steps()
+    }
+
+    /// Whether another coroutine or thread may run at a step.
+    #[inline]
+    pub fn switches_at_steps(&self) -> bool {
+        self.preempts.load(Relaxed) || self.is_threaded()
     }
 
     /// Whether any module spawns threads.
