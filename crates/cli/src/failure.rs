@@ -52,25 +52,49 @@ impl Failure {
         Refusal { sources: sources.clone(), errors: vec![error] }.into()
     }
 
-    pub fn report(self) -> Status {
+    pub fn status(&self) -> Status {
         match self {
-            Failure::Usage(error) => {
-                _ = error.print();
-                if error.use_stderr() { Status::USAGE } else { Status::SUCCESS }
-            }
-            Failure::Refused(Refusal { sources, errors }) => {
-                tell(&errors, &sources);
-                Status::REFUSED
-            }
+            Failure::Usage(error) if error.use_stderr() => Status::USAGE,
+            Failure::Usage(_) => Status::SUCCESS,
+            Failure::Refused(_) => Status::REFUSED,
+            Failure::Trapped(trap, _) => match trap.cause {
+                Cause::Timeout | Cause::StepLimit(_) | Cause::OutputLimit(_) => Status::LIMITED,
+                _ => Status::TRAPPED,
+            },
+        }
+    }
+
+    /// What there is to say about a program.
+    pub fn into_errors(self) -> Refusal {
+        match self {
+            Failure::Usage(error) => Failure::refusal(error.to_string()).into_errors(),
+            Failure::Refused(refusal) => refusal,
             Failure::Trapped(trap, sources) => {
                 // Whoever closed the pipe has seen enough.
-                if !matches!(&trap.cause, Cause::Output(error) if error.kind() == ErrorKind::BrokenPipe) {
-                    tell(&[trap.diagnostic(&sources)], &sources);
-                }
-                let is_limit = matches!(trap.cause, Cause::Timeout | Cause::StepLimit(_) | Cause::OutputLimit(_));
-                if is_limit { Status::LIMITED } else { Status::TRAPPED }
+                let is_told = !matches!(&trap.cause, Cause::Output(error) if error.kind() == ErrorKind::BrokenPipe);
+                Refusal { errors: is_told.then(|| trap.diagnostic(&sources)).into_iter().collect(), sources }
             }
         }
+    }
+
+    pub fn report(self) -> Status {
+        let status = self.status();
+        if let Failure::Usage(error) = self {
+            _ = error.print();
+        } else {
+            let Refusal { sources, errors } = self.into_errors();
+            tell(&errors, &sources);
+        }
+        status
+    }
+
+    /// Shows the message of the first error, and no more.
+    pub fn report_tersely(self) -> Status {
+        let status = self.status();
+        if let Some(error) = self.into_errors().errors.first() {
+            _ = writeln!(io::stderr(), "{}", error.message);
+        }
+        status
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rootstock::machine::{Module, Refusal, Verified, combine, link};
 use rootstock::source::{Diagnostic, MAX_SOURCE_BYTES, Severity, Source, Sources};
+use rootstock_tree::{Instrumentation, Program, Rules, lower};
 
 use crate::failure::{Failure, tell};
 use crate::language::{Language, compile_with_warnings};
@@ -34,10 +35,31 @@ impl Files {
         Ok(combine(self.modules().collect::<Result<Vec<_>, _>>()?)?)
     }
 
+    /// The one Tree file that `feature` takes.
+    pub fn tree(&self, feature: &str, rules: Rules) -> Result<Program, Failure> {
+        match &self.paths[..] {
+            [path] if Language::of(path, self.language) == Language::Tree => self.checked_tree(path, rules),
+            _ => Err(Failure::usage(format!("{feature} takes one Tree file"))),
+        }
+    }
+
+    /// Finding Tree's warnings takes longer than loading it, so that is done only if they matter.
+    fn checked_tree(&self, path: &Path, rules: Rules) -> Result<Program, Failure> {
+        let program = rootstock_tree::check(read(path)?, rules)?;
+        if self.deny_warnings {
+            self.warn(program.warnings(), &program.ast().sources())?;
+        }
+        Ok(program)
+    }
+
     /// The module of each file.
     pub fn modules(&self) -> impl Iterator<Item = Result<Module, Failure>> {
         self.paths.iter().map(|path| {
-            let (module, warnings) = compile_with_warnings(Language::of(path, self.language), read(path)?)?;
+            let language = Language::of(path, self.language);
+            if language == Language::Tree {
+                return Ok(lower(&self.checked_tree(path, Rules::Rootstock)?, Instrumentation::default()));
+            }
+            let (module, warnings) = compile_with_warnings(language, read(path)?)?;
             self.warn(warnings, &module.sources).map(|()| module)
         })
     }

@@ -21,12 +21,16 @@ pub enum Language {
 impl Language {
     /// The language of a file: by its ending, or else the one that the user has named.
     pub fn of(path: &Path, named: Option<Language>) -> Language {
-        match path.extension().and_then(|ending| ending.to_str()) {
-            Some("hir" | "lir" | "ir") => Language::Tree,
-            Some("qbeta" | "xbeta") => Language::Qbeta,
-            Some("rasm") => Language::Rasm,
-            Some("trasm") => Language::Trasm,
-            _ => named.unwrap_or(Language::Tree),
+        Language::by_ending(path).or(named).unwrap_or(Language::Tree)
+    }
+
+    pub(crate) fn by_ending(path: &Path) -> Option<Language> {
+        match path.extension()?.to_str()? {
+            "hir" | "lir" | "ir" => Some(Language::Tree),
+            "qbeta" | "xbeta" => Some(Language::Qbeta),
+            "rasm" => Some(Language::Rasm),
+            "trasm" => Some(Language::Trasm),
+            _ => None,
         }
     }
 }

@@ -4,10 +4,15 @@
 mod call;
 mod commands;
 mod failure;
+mod grading;
 mod input;
+mod instruments;
 mod language;
+mod launch;
 mod output;
+mod ovm;
 mod qbeta;
+mod quantities;
 mod streams;
 
 use std::process::ExitCode;
@@ -16,6 +21,7 @@ use clap::Parser;
 
 use crate::failure::Failure;
 pub use crate::language::{Language, compile, compile_with_warnings};
+pub use crate::ovm::ovm;
 
 /// A virtual machine for people who write compilers.
 #[derive(Parser)]
@@ -27,6 +33,10 @@ enum Command {
     Check(commands::check::Arguments),
     /// Print a program in another form
     Show(commands::show::Arguments),
+    /// Run a folder of programs against their expected outputs
+    Test(commands::test::Arguments),
+    /// Find where two programs first behave differently
+    Diff(commands::diff::Arguments),
     /// Link files into an object file
     Build(commands::build::Arguments),
 }
@@ -37,6 +47,8 @@ pub fn rootstock() -> ExitCode {
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Check(arguments) => commands::check::check(&arguments),
         Command::Show(arguments) => commands::show::show(&arguments),
+        Command::Test(arguments) => commands::test::test(&arguments),
+        Command::Diff(arguments) => commands::diff::diff(&arguments),
         Command::Build(arguments) => commands::build::build(&arguments),
     });
     outcome.unwrap_or_else(Failure::report).into()

@@ -1,7 +1,7 @@
 //! Floats as C prints them.
 
 /// What `printf("%.*g", digits, number)` gives, with any NaN as `nan`.
-pub(crate) fn general(number: f64, digits: usize) -> String {
+pub fn general(number: f64, digits: usize) -> String {
     if !number.is_finite() {
         return number.to_string().to_lowercase();
     }

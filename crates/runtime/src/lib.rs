@@ -11,7 +11,7 @@ mod context;
 mod coroutines;
 mod data_stack;
 mod engine;
-mod float_text;
+pub mod float_text;
 mod handover;
 mod heap;
 mod host;

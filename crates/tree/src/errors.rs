@@ -77,8 +77,13 @@ impl Program {
         Diagnostic::error(self.ast.span(node), message)
     }
 
-    /// The error for a file that ends inside a routine.
-    pub fn unfinished_routine(&self) -> Option<Diagnostic> {
+    /// The name of the routine inside which the file ends, if it does.
+    pub fn unfinished(&self) -> Option<&str> {
+        let routine = self.routines.last().filter(|routine| routine.end.is_none())?;
+        Some(routine.name.map_or("", |name| self.ast.spelling(name)))
+    }
+
+    fn unfinished_routine(&self) -> Option<Diagnostic> {
         let routine = self.routines.last().filter(|routine| routine.end.is_none())?;
         let message = match routine.name {
             Some(_) => format!("the file ends inside routine `{}`: `label end` is missing", self.title(routine)),

@@ -2,24 +2,34 @@
 //!
 //! ```text
 //! text ── parse ──► Ast ── Program::new ──► Program ── lower ──► RVM module
+//!                                            └── linearize ──► Program, as LIR
 //! ```
 //!
-//! [`compile`] takes all the steps, with the static checks between.
+//! [`compile`] takes all the steps, with the static checks between. A trace or a sanitized run
+//! comes from the same lowering, with [`Instrumentation`].
 
 #![forbid(unsafe_code)]
 
 mod analysis;
 mod builtin;
 mod errors;
+mod forms;
+mod linearize;
 mod lower;
+mod observe;
 mod program;
+mod pseudo;
 mod syntax;
+mod warnings;
 
 use std::sync::Arc;
 
 pub use errors::Rules;
+pub use linearize::linearize;
 pub use lower::{Detail, Instrumentation, MAX_MEMORY_BYTES, Shadow, lower};
+pub use observe::{LibraryCall, Observers, Sink, explain_bad_accesses};
 pub use program::Program;
+pub use pseudo::pseudo;
 use rootstock_machine::{Module, Refusal};
 use rootstock_source::Source;
 pub use syntax::{Ast, MAX_NESTING, parse};

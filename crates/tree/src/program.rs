@@ -132,7 +132,11 @@ impl Program {
 
     #[inline]
     pub(crate) fn callee(&self, call: NodeId) -> Callee {
-        let Some(name) = self.ast.named(call + 1) else { return Callee::Computed };
+        self.ast.named(call + 1).map_or(Callee::Computed, |name| self.callee_named(name))
+    }
+
+    #[inline]
+    pub(crate) fn callee_named(&self, name: Name) -> Callee {
         match self.label(name).meaning {
             Meaning::Routine(index) => Callee::Routine(index as usize),
             _ => Builtin::named(self.ast.spelling(name)).map_or(Callee::Unknown(name), Callee::Builtin),

@@ -1,19 +1,112 @@
 //! `rootstock check`.
 
-use rootstock::machine::combine;
+use std::path::Path;
 
-use crate::failure::{Failure, Status};
-use crate::input::Files;
+use rootstock::machine::{Refusal, combine};
+use rootstock::source::{Diagnostic, Severity, Sources, Span};
+use rootstock_tree::{Instrumentation, Program, Rules, lower, parse};
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Status, deliver, tell};
+use crate::input::{Files, read};
+use crate::language::{Language, compile_with_warnings};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// For people, on stderr
+    Text,
+    /// An array with an object for each problem, on stdout
+    Json,
+}
 
 #[derive(clap::Args)]
 #[command(after_help = "Example: rootstock check sort.hir")]
 pub struct Arguments {
     #[command(flatten)]
     files: Files,
+    /// How to show the problems
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Also require a Tree program to be LIR
+    #[arg(long)]
+    lir: bool,
+    /// Also require a Tree program to be in SSA form, with each use dominated by its definition
+    #[arg(long)]
+    ssa: bool,
 }
 
 /// Checks each file alone, so that they may be separate programs, or a client without its library.
 pub fn check(arguments: &Arguments) -> Result<Status, Failure> {
-    let failures = arguments.files.modules().filter_map(|module| module.and_then(|it| Ok(combine([it])?)).err());
-    Ok(failures.fold(Status::SUCCESS, |_, failure| failure.report()))
+    let (mut status, mut objects) = (Status::SUCCESS, Vec::new());
+    for path in &arguments.files.paths {
+        let (sources, mut problems) = match problems(path, arguments) {
+            Ok(found) => found,
+            Err(Failure::Refused(Refusal { sources, errors })) => (sources, errors),
+            Err(other) => return Err(other),
+        };
+        if arguments.files.deny_warnings {
+            problems.iter_mut().for_each(|problem| problem.severity = Severity::Error);
+        }
+        if problems.iter().any(|problem| problem.severity == Severity::Error) {
+            status = Status::REFUSED;
+        }
+        match arguments.format {
+            Format::Text => tell(&problems, &sources),
+            Format::Json => objects.extend(problems.iter().map(|problem| object(path, problem, &sources).to_string())),
+        }
+    }
+    if arguments.format == Format::Json {
+        deliver(format!("[{}]\n", objects.join(",\n ")).as_bytes())?;
+    }
+    Ok(status)
+}
+
+fn problems(path: &Path, arguments: &Arguments) -> Result<(Sources, Vec<Diagnostic>), Failure> {
+    let (language, source) = (Language::of(path, arguments.files.language), read(path)?);
+    if language != Language::Tree {
+        let (module, warnings) = compile_with_warnings(language, source)?;
+        return Ok((combine([module])?.sources.clone(), warnings));
+    }
+    let program = Program::new(parse(source)?);
+    let mut problems = program.errors(Rules::Rootstock);
+    if problems.is_empty() {
+        // The machine has limits of its own.
+        problems
+            .extend(combine([lower(&program, Instrumentation::default())]).err().into_iter().flat_map(|it| it.errors));
+    }
+    if arguments.lir {
+        problems.extend(program.lir_errors());
+    }
+    if arguments.ssa {
+        problems.extend([program.ssa_errors(), program.undominated_uses()].concat());
+    }
+    problems.sort_by_key(|error| error.span);
+    let is_new = |warning: &Diagnostic| problems.binary_search_by_key(&warning.span, |error| error.span).is_err();
+    let warnings: Vec<Diagnostic> = program.warnings().into_iter().filter(is_new).collect();
+    problems.extend(warnings);
+    problems.sort_by_key(|problem| problem.span);
+    Ok((program.ast().sources(), problems))
+}
+
+fn object(path: &Path, problem: &Diagnostic, sources: &Sources) -> Value {
+    let placed = |span: Span, message: &str| {
+        let source = sources.get(span.source);
+        let start = source.map(|source| source.position(span));
+        let end =
+            source.filter(|source| source.has_text()).map(|source| source.position(Span { start: span.end, ..span }));
+        json!({
+            "message": message,
+            "file": source.map_or(path.to_string_lossy(), |source| source.name().into()),
+            "line": start.map(|start| start.line),
+            "column": start.map(|start| start.column),
+            "end_line": end.map(|end| end.line),
+            "end_column": end.map(|end| end.column),
+        })
+    };
+    let mut object = placed(problem.span, &problem.message);
+    object["severity"] = if problem.severity == Severity::Error { "error" } else { "warning" }.into();
+    object["notes"] =
+        [&problem.label].into_iter().chain(&problem.notes).filter(|note| !note.is_empty()).cloned().collect();
+    object["related"] = problem.related.iter().map(|(span, label)| placed(*span, label)).collect();
+    object
 }

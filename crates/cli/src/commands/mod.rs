@@ -2,5 +2,7 @@
 
 pub mod build;
 pub mod check;
+pub mod diff;
 pub mod run;
 pub mod show;
+pub mod test;

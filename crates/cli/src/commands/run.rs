@@ -3,11 +3,14 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use rootstock::{Config, Engine, Machine, Stop};
+use rootstock::{Config, Engine, Machine};
 
 use crate::call::Call;
 use crate::failure::{Failure, Status};
 use crate::input::Files;
+use crate::instruments::Instruments;
+use crate::launch::outcome;
+use crate::quantities::{seconds, size};
 use crate::streams;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -46,45 +49,36 @@ pub struct Arguments {
     /// Call this function with the ARGs, in place of `main`, and print each result on a line
     #[arg(long, value_name = "NAME")]
     call: Option<String>,
+    #[command(flatten)]
+    instruments: Instruments,
     /// The program's arguments
     #[arg(last = true, value_name = "ARG")]
     arguments: Vec<OsString>,
 }
 
-fn size(text: &str) -> Result<u64, String> {
-    let unit = |(letter, shift)| Some((text.strip_suffix([letter, char::to_ascii_lowercase(&letter)])?, shift));
-    let (digits, shift) = [('K', 10), ('M', 20), ('G', 30)].into_iter().find_map(unit).unwrap_or((text, 0));
-    Ok(digits.parse::<u64>().map_err(|error| error.to_string())?.saturating_mul(1 << shift))
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse::<f64>().map_err(|error| error.to_string())?;
-    Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
-}
-
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
-    let Arguments { files, engine, memory_size, timeout, max_steps, seed, stress, call, arguments } = arguments;
-    let module = files.link()?;
-    let call = call.map(|name| Call::new(&module, &name, &arguments)).transpose()?;
+    let Arguments { files, engine, memory_size, timeout, max_steps, seed, stress, call, instruments, arguments } =
+        arguments;
     let config = Config {
         engine: match engine {
             EngineName::Auto => Engine::Auto,
             EngineName::Interpreter => Engine::Interpreter,
             EngineName::Native => Engine::Native,
         },
-        memory_size,
+        memory_size: instruments.memory_size(memory_size),
         timeout,
         max_steps,
         seed,
         stress,
-        arguments: arguments.into_iter().map(OsString::into_encoded_bytes).collect(),
+        arguments: arguments.iter().cloned().map(OsString::into_encoded_bytes).collect(),
         file_access: true,
         streams: streams::standard(timeout),
         ..Config::default()
     };
-    let refuse = |error: Box<_>| Failure::at(&module.sources, *error);
-    let mut machine = Machine::new(config).map_err(refuse)?;
-    let loaded = machine.load(&module).map_err(refuse)?;
+    let mut machine = Machine::new(config).map_err(|error| Failure::refusal(error.message))?;
+    let (module, counters) = instruments.prepare(&files, &mut machine)?;
+    let call = call.map(|name| Call::new(&module, &name, &arguments)).transpose()?;
+    let loaded = machine.load(&module).map_err(|error| Failure::at(&module.sources, *error))?;
     if call.is_none() && loaded.entry().is_none() {
         return Err(Failure::refusal(format!(
             "{} has no function `main` to run; `--call NAME` calls another",
@@ -95,10 +89,10 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         Some(call) => call.make(&mut machine, &loaded).map(|()| 0),
         None => machine.run(&loaded),
     };
-    let outcome = match ending {
-        Ok(status) | Err(Stop::Exit(status)) => Ok(Status(status as u8)),
-        Err(Stop::Trap(trap)) => Err(Failure::Trapped(trap, machine.sources())),
-    };
+    let outcome = outcome(ending, &machine);
+    if let Some(counters) = counters {
+        instruments.report(counters, &mut machine);
+    }
     // The process is about to end, which frees all of this faster.
     std::mem::forget((machine, module));
     outcome

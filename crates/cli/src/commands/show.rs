@@ -1,7 +1,9 @@
 //! `rootstock show`.
 
+use rootstock_inspect::Graphs;
 use rootstock_qbeta::Compiled;
 use rootstock_qbeta::modules::Modules;
+use rootstock_tree::{Rules, linearize, pseudo};
 
 use crate::failure::{Failure, Status, deliver};
 use crate::input::{Files, read};
@@ -11,12 +13,26 @@ use crate::language::Language;
 enum Form {
     /// The syntax tree
     Ast,
+    /// A Tree program as short infix statements
+    Pseudo,
+    /// A Tree program as LIR
+    Lir,
+    /// The flow graph of each routine
+    Cfg,
     /// The module, as RASM that assembles to the same
     Rasm,
     /// Native code, between its source lines
     Asm,
     /// A qBeta program's descriptors: their fields, templates and markings, and where their objects live
     Layout,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Picture {
+    /// For Graphviz
+    Dot,
+    /// For a browser
+    Svg,
 }
 
 #[derive(clap::Args)]
@@ -26,13 +42,25 @@ pub struct Arguments {
     what: Form,
     #[command(flatten)]
     files: Files,
+    /// How `cfg` is drawn
+    #[arg(long, default_value = "dot")]
+    format: Picture,
 }
 
-pub fn show(Arguments { what, files }: &Arguments) -> Result<Status, Failure> {
+pub fn show(Arguments { what, files, format }: &Arguments) -> Result<Status, Failure> {
     let text = match what {
+        Form::Ast if Language::of(&files.paths[0], files.language) == Language::Tree => {
+            files.tree("`show ast`", Rules::Unsafe)?.ast().to_string()
+        }
+        Form::Ast => qbeta_text(files, "ast", rootstock_qbeta::syntax_tree)?,
+        Form::Pseudo => pseudo(&files.tree("`show pseudo`", Rules::Havm)?),
+        Form::Lir => linearize(&files.tree("`show lir`", Rules::Havm)?).ast().to_string(),
+        Form::Cfg => match format {
+            Picture::Dot => Graphs::new(&files.link()?).dot(),
+            Picture::Svg => Graphs::new(&files.link()?).svg(),
+        },
         Form::Rasm => rootstock_rasm::disassemble(&files.combine()?),
         Form::Layout => qbeta_text(files, "layout", rootstock_qbeta::layout)?,
-        Form::Ast => qbeta_text(files, "ast", rootstock_qbeta::syntax_tree)?,
         Form::Asm => {
             let module = files.link()?;
             rootstock::disassemble(&module).map_err(|error| Failure::at(&module.sources, *error))?

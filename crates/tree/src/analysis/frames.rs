@@ -59,9 +59,11 @@ pub(crate) struct Frames {
 
 /// What a temp holds at some point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fact {
+pub(crate) enum Fact {
     /// What `fp` or `sp` held at entry, plus a constant.
     Entry(Name, i32),
+    /// It was followed along several paths, and they disagree.
+    Mixed,
     Unknown,
 }
 
@@ -95,7 +97,7 @@ impl Frames {
         let mut pending: Vec<usize> = (0..count).rev().collect();
         while let Some(routine) = pending.pop() {
             waiting[routine] = false;
-            let found = outlines.run(routine, least, callees[routine], &mut frames.moves);
+            let (found, _) = outlines.run(routine, least, callees[routine], &mut frames.moves);
             if std::mem::replace(&mut frames.uses[routine], found) == found {
                 continue;
             }
@@ -109,6 +111,17 @@ impl Frames {
             }
         }
         frames
+    }
+
+    /// Each routine that is seen not to restore `fp` or `sp` even if its callees do, with what
+    /// it leaves there.
+    pub fn unbalanced(program: &Program) -> Vec<(usize, Name, Fact)> {
+        let (outlines, nothing) = (Outlines::new(program), FrameUse::default());
+        let faults = |routine| {
+            let (found, left) = outlines.run(routine, nothing, nothing, &mut FxHashMap::default());
+            found.changed().map(move |name| (routine, name, left[name.index()]))
+        };
+        (0..program.routines.len()).flat_map(faults).filter(|fault| fault.2 != Fact::Unknown).collect()
     }
 }
 
@@ -216,17 +229,17 @@ impl Outlines {
         self.routines.push((first..self.steps.len(), assigned_once));
     }
 
-    /// Runs a routine along all its paths, given what its callees do.
+    /// Runs a routine along all its paths, given what its callees do. Also gives what it returns with.
     fn run(
         &self,
         routine: usize,
         least: FrameUse,
         callees: FrameUse,
         moves: &mut FxHashMap<NodeId, FrameMove>,
-    ) -> FrameUse {
+    ) -> (FrameUse, [Fact; 2]) {
         let (range, assigned_once) = &self.routines[routine];
         let steps = &self.steps[range.clone()];
-        let mut found = least;
+        let (mut found, mut left) = (least, AT_ENTRY);
         let mut facts = vec![Fact::Unknown; assigned_once.len()];
         // For a label, what `fp` and `sp` hold there. For an assignment, the old and the new value.
         let mut states: Vec<Option<[Fact; 2]>> = vec![None; steps.len()];
@@ -274,6 +287,7 @@ impl Outlines {
             for slot in (0..2).filter(|&slot| returns && facts[slot] != AT_ENTRY[slot]) {
                 found.changes[slot] = true;
                 found.need(facts[slot]);
+                left[slot] = facts[slot];
             }
         }
         let mut in_epilogue = true;
@@ -295,7 +309,7 @@ impl Outlines {
                 None => moves.remove(&node),
             };
         }
-        found
+        (found, left)
     }
 }
 
@@ -313,7 +327,7 @@ impl FrameUse {
         }
         self.need(a);
         self.need(b);
-        Fact::Unknown
+        if a == Fact::Unknown || b == Fact::Unknown { Fact::Unknown } else { Fact::Mixed }
     }
 }
 

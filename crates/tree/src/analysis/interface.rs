@@ -66,10 +66,7 @@ pub(crate) fn interfaces(program: &Program, types: &Types) -> Vec<Interface> {
                 }
                 Form::Call(_) => {
                     let Callee::Routine(callee) = program.callee(node) else { continue };
-                    let mut given = [0; 2];
-                    for argument in ast.arguments(node) {
-                        given[types.of(program, argument).unwrap_or(Type::Int) as usize] += 1;
-                    }
+                    let given = types.argument_counts(program, node);
                     for type_ in 0..2 {
                         interfaces[callee].fewest[type_] = interfaces[callee].fewest[type_].min(given[type_]);
                         most[callee][type_] = given[type_].max(most[callee][type_]);

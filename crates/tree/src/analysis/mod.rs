@@ -5,6 +5,6 @@ mod interface;
 mod results;
 mod types;
 
-pub(crate) use frames::{FrameMove, FrameUse, Frames};
+pub(crate) use frames::{Fact, FrameMove, FrameUse, Frames};
 pub(crate) use interface::{Interface, interfaces};
 pub(crate) use types::Types;

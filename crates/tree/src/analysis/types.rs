@@ -59,6 +59,15 @@ impl Types {
         }
     }
 
+    /// How many arguments of each type a call gives.
+    pub fn argument_counts(&self, program: &Program, call: NodeId) -> [u32; 2] {
+        let mut counts = [0; 2];
+        for argument in program.ast.arguments(call) {
+            counts[self.of(program, argument).unwrap_or(Type::Int) as usize] += 1;
+        }
+        counts
+    }
+
     /// The type of an expression. A call to `print` has none.
     #[inline]
     pub fn of(&self, program: &Program, node: NodeId) -> Option<Type> {

@@ -31,6 +31,10 @@ impl Lowering<'_> {
                 let result = builtin.result().map(|sort| (sort.type_(), self.result(into, sort.type_())));
                 self.at(node);
                 self.code.emit(Op::Call, result.map(|result| result.1).as_slice(), &inputs);
+                if builtin == Builtin::Exit {
+                    // What follows is never reached, so it reads no temp that is not set.
+                    self.code.emit(Op::Trap, &[], &[self.runtime.text("`exit` has returned").into()]);
+                }
                 result.map_or(Value::Void, |(type_, register)| Value::Of(type_, register.into()))
             }
             Callee::Unknown(name) => {

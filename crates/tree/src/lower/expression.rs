@@ -36,7 +36,12 @@ impl Lowering<'_> {
             Form::Name(name) => Value::Of(Type::Int, self.literal(node, name)),
             Form::Temp(name) => {
                 let type_ = self.plan.types.of(self.plan.program, node).unwrap_or(Type::Int);
-                Value::Of(type_, self.read(node, name, type_))
+                let register = self.read(node, name, type_);
+                if self.faults.is_some() {
+                    // A survey must find each read at its own place.
+                    self.copy(node, type_, register);
+                }
+                Value::Of(type_, register)
             }
             Form::Eseq => {
                 self.probe(Moment::Enter, node, &[]);

@@ -38,6 +38,11 @@ pub(crate) enum Moment {
     Return,
 }
 
+impl Moment {
+    /// In the order of their numbers.
+    pub const ALL: [Moment; 5] = [Moment::Start, Moment::Enter, Moment::Call, Moment::Leave, Moment::Return];
+}
+
 impl Lowering<'_> {
     #[inline]
     pub(super) fn probes(&self, detail: Detail) -> bool {

@@ -2,14 +2,14 @@
 
 use rootstock_machine::analysis::{FlowGraph, Liveness};
 use rootstock_machine::{DataId, FunctionId, Label, Op, Operand, Register, Signature, operands};
-use rootstock_source::{Diagnostic, Span};
+use rootstock_source::Diagnostic;
 
 use super::Plan;
 use super::code::Code;
 use super::probe::Moment;
 use super::runtime::Runtime;
 use super::sanitize::Watch;
-use super::temps::Temps;
+use super::temps::{Doubt, Temps};
 use crate::syntax::{Ast, Name, NodeId, Type};
 
 /// The state of lowering. All but the first four fields start afresh with each routine.
@@ -22,13 +22,15 @@ pub(super) struct Lowering<'a> {
     pub code: Code,
     pub temps: Temps,
     pub watch: Watch,
+    /// In a [survey](super::survey), the errors that are sure once control gets there.
+    pub faults: Option<Vec<Diagnostic>>,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(plan: &'a Plan<'a>) -> Lowering<'a> {
         let (ast, (runtime, literals)) = (&plan.program.ast, plan.declare());
         let (code, temps) = (Code::new(Signature::default()), Temps::new(ast));
-        Lowering { plan, ast, runtime, literals, routine: 0, code, temps, watch: Watch::default() }
+        Lowering { plan, ast, runtime, literals, routine: 0, code, temps, watch: Watch::default(), faults: None }
     }
 
     /// Lowers a routine as if every temp were set when it is read. If that is not sure, it is
@@ -44,7 +46,7 @@ impl<'a> Lowering<'a> {
         self.runtime.module.define(FunctionId(routine as u32), self.code.finish());
     }
 
-    fn lower(&mut self, index: usize, doubts: &[super::temps::Doubt]) {
+    pub fn lower(&mut self, index: usize, doubts: &[Doubt]) {
         let Plan { program, interfaces, frames, .. } = self.plan;
         let (routine, interface, frame) = (&program.routines[index], &interfaces[index], frames.uses[index]);
         self.routine = index;
@@ -85,8 +87,11 @@ impl<'a> Lowering<'a> {
 
     /// Traps with this error if control gets here.
     pub fn fail(&mut self, error: Diagnostic) {
+        if let Some(faults) = &mut self.faults {
+            faults.push(error.clone());
+        }
         let lines: Vec<String> = [error.message].into_iter().chain(error.notes).collect();
-        let (text, span): (_, Span) = (self.runtime.text(&lines.join("\n")), self.code.span);
+        let (text, span) = (self.runtime.text(&lines.join("\n")), self.code.span);
         self.code.span = error.span;
         self.code.emit(Op::Trap, &[], &operands![text]);
         self.code.span = span;
@@ -97,7 +102,11 @@ impl<'a> Lowering<'a> {
         match self.plan.program.destination(operand) {
             Some(name) => self.label(name),
             None => {
-                let text = self.runtime.text(&self.plan.program.bad_jump(operand).message);
+                let error = self.plan.program.bad_jump(operand);
+                let text = self.runtime.text(&error.message);
+                if let Some(faults) = &mut self.faults {
+                    faults.push(error);
+                }
                 self.code.cold(&[(Op::Trap, &operands![text])])
             }
         }

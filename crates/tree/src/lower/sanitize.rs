@@ -28,11 +28,11 @@ pub(crate) const NIL_BYTES: u32 = 4096;
 
 /// What the shadow says of a cell.
 pub(crate) const FREE: u8 = 0;
-pub(crate) const UNWRITTEN: u8 = 1;
+const UNWRITTEN: u8 = 1;
 const WRITTEN: u8 = 2;
 
 /// The bytes after a block: a cell that is its own, and the next block's site.
-const GAP: i32 = 2 * CELL;
+pub(crate) const GAP: i32 = 2 * CELL;
 
 /// An index can stray far, so an array's gap grows with it, within these sizes.
 const ARRAY_GAP: std::ops::Range<i32> = 64..4096;

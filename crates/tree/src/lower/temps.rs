@@ -68,6 +68,11 @@ impl Temps {
         &mut self.entries[*position as usize]
     }
 
+    /// Each register of a temp, with that temp.
+    pub fn registers(&self) -> impl Iterator<Item = (Register, Name)> {
+        self.entries.iter().flat_map(|entry| entry.registers.iter().flatten().map(|&register| (register, entry.name)))
+    }
+
     /// The temps that have one of these registers, or that are used with both types.
     pub fn doubts(&self, unset: impl Iterator<Item = Register>) -> Vec<Doubt> {
         let mut unset: Vec<Register> = unset.collect();
@@ -169,7 +174,7 @@ impl Lowering<'_> {
             let note = "this routine uses it for both integers and floats";
             return format!("temp `{spelling}` does not hold {}\n{note}", type_.description());
         }
-        let line = |node| self.ast.source.line_of(self.ast.span(node).start as usize);
+        let line = |node| self.ast.line(node);
         let note = match doubt.setters {
             _ if self.ast.names.argument(doubt.name).is_some() => "the call gave too few arguments".into(),
             Setters::None => "this routine never sets it, and each call has temps of its own".into(),

@@ -132,6 +132,24 @@ impl Ast {
         }
     }
 
+    /// A tree with no nodes yet, in which the forms of this one mean the same.
+    pub(crate) fn emptied(&self) -> Ast {
+        let (names, literals, floats) = (self.names.clone(), self.literals.clone(), self.floats.clone());
+        Ast { names, literals, floats, depth: self.depth + 1, ..Ast::new(self.source.clone()) }
+    }
+
+    /// Adds whole subtrees of another tree.
+    pub(crate) fn append(&mut self, other: &Ast, nodes: Range<NodeId>) {
+        let first = self.len();
+        let moved = |node: &Node| Node { after: node.after - nodes.start + first, ..*node };
+        self.nodes.extend(other.nodes[nodes.start as usize..nodes.end as usize].iter().map(moved));
+    }
+
+    /// The line on which a node starts.
+    pub(crate) fn line(&self, node: NodeId) -> u32 {
+        self.source.line_of(self.span(node).start as usize)
+    }
+
     /// The file, as the spans of its diagnostics know it.
     pub fn sources(&self) -> Sources {
         let mut sources = Sources::default();

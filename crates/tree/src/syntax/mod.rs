@@ -12,3 +12,4 @@ pub(crate) use ast::{Form, NodeId, Type};
 pub(crate) use names::Name;
 pub(crate) use operator::Operator;
 pub use parser::{MAX_NESTING, parse};
+pub(crate) use printer::Quoted;

@@ -46,6 +46,10 @@ impl Names {
         self.ends.len()
     }
 
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        (0..self.ends.len() as u32).map(|index| self.spelling(Name(index)))
+    }
+
     pub fn spelling(&self, name: Name) -> &str {
         let start = name.index().checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.text[start as usize..self.ends[name.index()] as usize]

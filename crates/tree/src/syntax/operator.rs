@@ -73,6 +73,16 @@ impl Operator {
         TABLE[self.0 as usize].3
     }
 
+    pub fn symbol(self) -> &'static str {
+        TABLE[self.0 as usize].1
+    }
+
+    /// The relation that holds just when this one does not. An ordering of floats has none.
+    pub fn negated(self) -> Option<Operator> {
+        let wanted = (self.op().negated(self.operand_type().kind())?, self.operand_type());
+        TABLE.iter().position(|row| (row.2, row.3) == wanted).map(|row| Operator(row as u8))
+    }
+
     pub fn is_relation(self) -> bool {
         self.op().comparison().is_some()
     }

@@ -1,0 +1,93 @@
+//! The options of `run` that watch a program.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use rootstock::machine::limits::DEFAULT_MEMORY_BYTES;
+use rootstock::machine::standard::STDERR;
+use rootstock::machine::{Refusal, Verified, link};
+use rootstock::{Caller, Machine};
+use rootstock_inspect::Counters;
+use rootstock_tree::{Instrumentation, Observers, Rules, Shadow, Sink, explain_bad_accesses, lower};
+use rustix::process::{Resource, getrlimit};
+
+use crate::failure::{Failure, tell};
+use crate::input::Files;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Trace {
+    /// Every node, as OVM shows it
+    All,
+    /// Only calls, with their arguments and results
+    Calls,
+}
+
+#[derive(clap::Args)]
+pub struct Instruments {
+    /// Stop a Tree program at its first bad access or bad return
+    #[arg(long)]
+    sanitize: bool,
+    /// Show on stderr what a Tree program does
+    #[arg(long, value_name = "WHAT", num_args = 0..=1, require_equals = true, default_missing_value = "all")]
+    trace: Option<Trace>,
+    /// Show the calls and steps of each routine, and its hottest lines
+    #[arg(long, conflicts_with_all = ["sanitize", "trace"])]
+    profile: bool,
+    /// Show the branches that were never taken
+    #[arg(long, conflicts_with_all = ["sanitize", "trace"])]
+    coverage: bool,
+}
+
+impl Instruments {
+    /// The memory that the machine needs to give the program what the user has asked for.
+    pub fn memory_size(&self, asked: Option<u64>) -> Option<u64> {
+        // Under a cap on address space, the machine settles the default.
+        let default = || getrlimit(Resource::As).current.is_none().then_some(DEFAULT_MEMORY_BYTES);
+        if self.sanitize { asked.or_else(default).map(Shadow::memory_for) } else { asked }
+    }
+
+    /// The module to run. The machine gets the host functions that it imports.
+    pub fn prepare(&self, files: &Files, machine: &mut Machine) -> Result<(Verified, Option<Counters>), Failure> {
+        if self.profile || self.coverage {
+            let module = files.link()?;
+            let sources = module.sources.clone();
+            let (module, counters) = Counters::add(module).map_err(|errors| Refusal { sources, errors })?;
+            return Ok((module, Some(counters)));
+        }
+        if !self.sanitize && self.trace.is_none() {
+            return Ok((files.link()?, None));
+        }
+        let program = Arc::new(files.tree(if self.sanitize { "`--sanitize`" } else { "`--trace`" }, Rules::Rootstock)?);
+        let mut observers = Observers::new(program.clone());
+        match self.trace {
+            Some(Trace::All) => observers.trace(Sink::Stream(STDERR)),
+            Some(Trace::Calls) => observers.trace_calls(Sink::Stream(STDERR)),
+            None => {}
+        }
+        observers.attach(machine);
+        let sanitize = self.sanitize.then(|| Shadow::within(machine.memory().size()));
+        if let Some(shadow) = sanitize {
+            explain_bad_accesses(machine, program.clone(), shadow);
+        }
+        Ok((link([lower(&program, Instrumentation { probes: observers.detail(), sanitize })])?, None))
+    }
+
+    /// Shows what has been counted, however the run has ended.
+    pub fn report(&self, counters: Counters, machine: &mut Machine) {
+        let counts = match counters.read(machine) {
+            Ok(counts) => counts,
+            Err(stop) => {
+                Failure::refusal(format!("cannot read the counts: {stop}")).report();
+                return;
+            }
+        };
+        if self.coverage {
+            let (warnings, summary) = counts.coverage();
+            tell(&warnings, &machine.sources());
+            _ = writeln!(io::stderr(), "{summary}");
+        }
+        if self.profile {
+            _ = io::stderr().write_all(counts.profile().as_bytes());
+        }
+    }
+}
