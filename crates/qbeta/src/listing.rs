@@ -107,7 +107,7 @@ fn homes(lowering: &Lowering<'_>, id: DescriptorId, placements: &[Placement]) ->
             Home::Stack => "on the stack",
             _ => "on the heap",
         };
-        match reason.map(|(why, span)| (why, lowering.modules.sources.place(span))) {
+        match reason.map(|(why, span)| (why, lowering.module.sources.place(span))) {
             Some((why, Some(place))) => format!("{home}: {why} ({place})"),
             Some((why, None)) => format!("{home}: {why}"),
             None => home.to_owned(),

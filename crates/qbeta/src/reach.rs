@@ -7,6 +7,7 @@ use rootstock_source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::check::Checker;
+use crate::flow::{Flow, Node};
 use crate::program::{
     AttributeId, Call, DescriptorId, Expr, ExprKind, Form, Nature, Outcome, Primitive, Program, Repr, Target,
 };
@@ -54,6 +55,7 @@ pub(crate) struct Reach {
     pub assigned: FxHashSet<AttributeId>,
     /// Whether objects need room for a hash of their identity.
     pub hashes: bool,
+    pub flow: Flow,
 }
 
 impl std::ops::Index<DescriptorId> for Reach {
@@ -80,6 +82,7 @@ impl Reach {
         walk.order_modules();
         walk.settle_escapes();
         walk.find_coroutines();
+        walk.solve_flow();
         walk.reach
     }
 
@@ -171,9 +174,10 @@ impl Walk<'_, '_> {
 
     fn instantiate(&mut self, class: DescriptorId) {
         self.checker.shape(class);
-        if matches!(self.checker.program[class].form, Form::Part(_)) {
+        if let Form::Part(item) = self.checker.program[class].form {
             // It stores itself in its holder.
             self.usage(class).is_kept = true;
+            self.reach.flow.connect(Node::Instances(Some(class)), Node::Item(item));
             self.needs_origin(class);
         }
         let mut next = Some(class);
@@ -213,6 +217,9 @@ impl Walk<'_, '_> {
             return;
         }
         let code = self.checker.code(level);
+        if self.checker.program[level].attributes.iter().any(|&item| self.checker.program[item].starts_empty) {
+            self.strings();
+        }
         let (header, body) = (Site { level, is_header: true }, Site { level, is_header: false });
         if let Some(origin) = &code.parent_origin {
             match (code.forward, self.checker.program[level].parent) {
@@ -226,10 +233,16 @@ impl Walk<'_, '_> {
                 }
             }
         }
-        code.arguments.iter().for_each(|(_, argument)| self.value(argument, header));
+        for (formal, argument) in &code.arguments {
+            self.value(argument, header);
+            self.flows(argument, Node::Item(*formal));
+        }
         for initialiser in &code.initialisers {
             match &initialiser.kind {
-                ExprKind::Assign(pair) => pair.iter().for_each(|side| self.value(side, body)),
+                ExprKind::Assign(pair) => {
+                    pair.iter().for_each(|side| self.value(side, body));
+                    self.assignment(pair);
+                }
                 _ => self.value(initialiser, body),
             }
         }
@@ -260,10 +273,16 @@ impl Walk<'_, '_> {
                 self.checker.shape(*class);
                 return pair.iter().for_each(|operand| self.visit(operand, site));
             }
-            &ExprKind::List(class, _) => self.generate(class),
+            ExprKind::List(class, elements) => {
+                self.generate(*class);
+                elements.iter().for_each(|element| self.flows(element, Node::Elements));
+            }
             ExprKind::Call(call) => self.call(call, site),
             &ExprKind::Primitive(primitive, ref operands) => self.primitive(primitive, operands),
-            ExprKind::Assign(pair) => self.change(&pair[0]),
+            ExprKind::Assign(pair) => {
+                self.change(&pair[0]);
+                self.assignment(pair);
+            }
             &ExprKind::Inner(level) => self.this(level, site),
             &ExprKind::Leave(level) => {
                 self.usage(level).is_left = true;
@@ -276,6 +295,27 @@ impl Walk<'_, '_> {
             _ => {}
         }
         expr.operands().iter().for_each(|operand| self.value(operand, site));
+    }
+
+    fn flows(&mut self, value: &Expr, target: Node) {
+        if let Some(source) = Node::of(value, &self.checker.program, self.checker.string_if_used()) {
+            self.reach.flow.connect(source, target);
+        }
+    }
+
+    fn assignment(&mut self, [place, value]: &[Expr; 2]) {
+        self.flows(value, if let ExprKind::Field(_, item) = place.kind { Node::Item(item) } else { Node::Elements });
+    }
+
+    fn solve_flow(&mut self) {
+        let (program, reach) = (&self.checker.program, &mut self.reach);
+        for (&(_, declaration), &binding) in &reach.bindings {
+            reach.flow.connect_binding(program, declaration, binding);
+        }
+        for (item, _) in (0..).zip(&program.attributes).filter(|(_, item)| item.starts_empty) {
+            reach.flow.connect(Node::Instances(self.checker.string_if_used()), Node::Item(AttributeId(item)));
+        }
+        reach.flow.solve(program);
     }
 
     fn strings(&mut self) {
@@ -296,9 +336,17 @@ impl Walk<'_, '_> {
             Target::Pattern(pattern) => {
                 self.generate(pattern);
                 self.usage(pattern).is_kept |= is_kept;
+                let formals: Vec<_> = self.checker.program.data_formals(pattern).collect();
+                call.arguments
+                    .iter()
+                    .zip(formals)
+                    .for_each(|(argument, formal)| self.flows(argument, Node::Item(formal)));
             }
             Target::Virtual(declaration) => {
                 self.kept_virtuals.extend(is_kept.then_some(declaration));
+                (0..)
+                    .zip(&call.arguments)
+                    .for_each(|(at, argument)| self.flows(argument, Node::Argument(declaration, at)));
                 self.invoke(declaration);
             }
         }

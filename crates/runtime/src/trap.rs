@@ -132,7 +132,7 @@ impl Trap {
     pub fn diagnostic(&self, sources: &Sources) -> Diagnostic {
         let text = self.cause.to_string();
         let mut lines = text.lines();
-        let innermost = self.backtrace.frames.first();
+        let innermost = self.backtrace.blamed(sources);
         let span = innermost.map_or(Span::NONE, |frame| frame.span);
         let mut diagnostic = Diagnostic::error(span, lines.next().unwrap_or_default());
         diagnostic.notes.extend(lines.map(String::from));
@@ -173,9 +173,8 @@ impl Backtrace {
 
     pub(crate) fn collect(program: &Program, walk: impl FnOnce(&mut dyn FnMut(FunctionId, Span))) -> Backtrace {
         let mut kept = VecDeque::<(FunctionId, Span, u64)>::new();
-        let mut omitted = 0;
-        walk(&mut |function, span| match kept.back_mut() {
-            _ if span.is_none() => {}
+        let (mut omitted, sources) = (0, program.sources());
+        let mut visit = |function, span: Span| match kept.back_mut() {
             Some(last) if last.1 == span && program.origin(last.0) == program.origin(function) => last.2 += 1,
             _ => {
                 if kept.len() == Backtrace::INNERMOST + Backtrace::OUTERMOST {
@@ -183,19 +182,33 @@ impl Backtrace {
                 }
                 kept.push_back((function, span, 1));
             }
+        };
+        walk(&mut |function, span| {
+            let calls = std::iter::successors(Some(span), |span| Some(sources.inlining(span.source)?.1));
+            calls.take_while(|span| !span.is_none()).for_each(|span| visit(function, span));
         });
-        let name = |function| program.name(program.origin(function)).to_owned();
-        let frames = kept.into_iter().map(|(function, span, count)| Frame { function: name(function), span, count });
+        let name = |function, span: Span| match sources.inlining(span.source) {
+            Some((routine, _)) => routine.to_owned(),
+            None => program.name(program.origin(function)).to_owned(),
+        };
+        let frames =
+            kept.into_iter().map(|(function, span, count)| Frame { function: name(function, span), span, count });
         Backtrace { frames: frames.collect(), omitted }
     }
 
+    /// The innermost frame that is the user's own, or else the innermost.
+    fn blamed(&self, sources: &Sources) -> Option<&Frame> {
+        let is_users = |frame: &&Frame| !sources.get(frame.span.source).is_some_and(|source| source.is_library());
+        self.frames.iter().find(is_users).or(self.frames.first())
+    }
+
     fn describe(&self, sources: &Sources, counted: bool) -> String {
-        let home = self.frames.first().map(|frame| frame.span.source);
+        let home = self.blamed(sources).and_then(|frame| Some(sources.get(frame.span.source)?.name()));
         let amount = |count: u64| if counted { count.to_string() } else { "many".into() };
         let mut parts = Vec::new();
         for Frame { function, span, count } in &self.frames {
             let place = match sources.get(span.source) {
-                Some(source) if Some(span.source) == home => source.position(*span).to_string(),
+                Some(source) if Some(source.name()) == home => source.position(*span).to_string(),
                 _ => sources.place(*span).unwrap_or_default(),
             };
             parts.push(match count {

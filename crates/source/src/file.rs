@@ -69,10 +69,25 @@ impl fmt::Display for Position {
 /// A source file. Its text is bytes, because a string prints the bytes that were typed.
 #[derive(Debug)]
 pub struct Source {
+    contents: Arc<Contents>,
+    is_library: bool,
+    inlining: Option<Inlining>,
+}
+
+#[derive(Debug)]
+struct Contents {
     name: String,
     text: Option<Vec<u8>>,
     line_starts: OnceLock<Vec<u32>>,
     continuations: OnceLock<Vec<u32>>,
+}
+
+/// A routine whose code a front end has written out in place of a call.
+#[derive(Debug)]
+struct Inlining {
+    routine: String,
+    /// The place of the call. Its source is counted back from this one, so that lists of sources can be joined.
+    call: Span,
 }
 
 impl Source {
@@ -82,27 +97,42 @@ impl Source {
         if text.starts_with(BYTE_ORDER_MARK) {
             text.drain(..BYTE_ORDER_MARK.len());
         }
-        Source { text: Some(text), ..Source::named(name) }
+        Source::with_text(name.into(), Some(text))
     }
 
     /// A file whose text is not at hand, such as the input of a compiler that emits RASM.
     pub fn named(name: impl Into<String>) -> Source {
-        Source { name: name.into(), text: None, line_starts: OnceLock::new(), continuations: OnceLock::new() }
+        Source::with_text(name.into(), None)
+    }
+
+    fn with_text(name: String, text: Option<Vec<u8>>) -> Source {
+        let contents = Contents { name, text, line_starts: OnceLock::new(), continuations: OnceLock::new() };
+        Source { contents: Arc::new(contents), is_library: false, inlining: None }
+    }
+
+    /// The same file, as part of a language's own library. A run-time error in it is shown at its caller.
+    pub fn as_library(self) -> Source {
+        Source { is_library: true, ..self }
+    }
+
+    /// Whether it is [part of a language's library](Source::as_library).
+    pub fn is_library(&self) -> bool {
+        self.is_library
     }
 
     /// The name that messages show.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.contents.name
     }
 
     /// Whether the text is at hand.
     pub fn has_text(&self) -> bool {
-        self.text.is_some()
+        self.contents.text.is_some()
     }
 
     /// The contents; empty for a file known by name only.
     pub fn text(&self) -> &[u8] {
-        self.text.as_deref().unwrap_or_default()
+        self.contents.text.as_deref().unwrap_or_default()
     }
 
     /// Where a span of this file starts.
@@ -136,7 +166,7 @@ impl Source {
 
     /// The bytes that start no character. With them a column costs the same on a line of any length.
     fn continuations(&self) -> &[u32] {
-        self.continuations.get_or_init(|| {
+        self.contents.continuations.get_or_init(|| {
             let (mut found, mut start) = (Vec::new(), 0);
             for chunk in self.text().utf8_chunks() {
                 let valid = chunk.valid();
@@ -153,7 +183,7 @@ impl Source {
     }
 
     fn line_starts(&self) -> &[u32] {
-        self.line_starts.get_or_init(|| {
+        self.contents.line_starts.get_or_init(|| {
             let after_newlines = memchr::memchr_iter(b'\n', self.text()).map(|at| at as u32 + 1);
             [0].into_iter().chain(after_newlines).collect()
         })
@@ -169,6 +199,26 @@ impl Sources {
     pub fn add(&mut self, source: impl Into<Arc<Source>>) -> SourceId {
         self.0.push(source.into());
         SourceId(self.0.len() as u32 - 1)
+    }
+
+    /// Adds another id for `file`, for the code of `routine` where a front end has inlined it at `call`. Backtraces then
+    /// show that routine as if it had been called. Nothing is added unless both sources are among these.
+    pub fn add_inlined(&mut self, file: SourceId, routine: String, call: Span) -> Option<SourceId> {
+        let Source { contents, is_library, .. } = &**self.get(file)?;
+        let back = if call.is_none() {
+            call.source.0
+        } else {
+            (self.0.len() as u32).checked_sub(call.source.0).filter(|&back| back > 0)?
+        };
+        let inlining = Some(Inlining { routine, call: Span { source: SourceId(back), ..call } });
+        Some(self.add(Source { contents: contents.clone(), is_library: *is_library, inlining }))
+    }
+
+    /// If the id is one for [inlined code](Sources::add_inlined), the routine and the place of its call.
+    pub fn inlining(&self, id: SourceId) -> Option<(&str, Span)> {
+        let Inlining { routine, call } = self.get(id)?.inlining.as_ref()?;
+        let source = id.0.checked_sub(call.source.0).map(SourceId);
+        Some((routine, source.map_or(Span::NONE, |source| Span { source, ..*call })))
     }
 
     /// The file with this id, if there is one.

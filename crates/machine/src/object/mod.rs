@@ -11,7 +11,8 @@
 mod layout;
 mod wire;
 
-use rootstock_source::{Source, Sources};
+use rootstock_source::{Source, SourceId, Sources, Span};
+use rustc_hash::FxHashMap;
 
 use self::wire::{Reader, Stored, Writer};
 use crate::Module;
@@ -27,6 +28,7 @@ const CHECKSUM_BYTES: usize = 4;
 /// A reader skips an unknown section with this tag or a higher one, and refuses any other.
 const FIRST_OPTIONAL_SECTION: u32 = 128;
 const FILES_SECTION: u32 = 1;
+const INLININGS_SECTION: u32 = FIRST_OPTIONAL_SECTION;
 
 /// Why bytes are not an object file that can be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,13 +65,15 @@ macro_rules! sections {
             let names: Vec<String> = sources.files().iter().map(|file| file.name().to_owned()).collect();
             out.section(FILES_SECTION, &names);
             $(out.section($tag, $field);)*
+            out.section(INLININGS_SECTION, &inlinings(sources));
         }
 
         fn read_section(tag: u32, contents: Reader, module: &mut Module) -> Result<(), Unreadable> {
             match tag {
                 FILES_SECTION => module.sources = named(contents.whole()?),
                 $($tag => module.$field = contents.whole()?,)*
-                FIRST_OPTIONAL_SECTION.. => {}
+                INLININGS_SECTION => module.sources = with_inlinings(&module.sources, contents.whole()?)?,
+                _ if tag >= FIRST_OPTIONAL_SECTION => {}
                 _ => return Err(Unreadable::Unknown { what: "section", tag }),
             }
             Ok(())
@@ -94,6 +98,26 @@ fn named(names: Vec<String>) -> Sources {
         sources.add(Source::named(name));
     }
     sources
+}
+
+/// Each file that stands for inlined code, with the routine and the place of its call.
+fn inlinings(sources: &Sources) -> Vec<(u32, String, Span)> {
+    let inlining = |file| sources.inlining(SourceId(file)).map(|(routine, call)| (file, routine.to_owned(), call));
+    (0..sources.files().len() as u32).filter_map(inlining).collect()
+}
+
+fn with_inlinings(files: &Sources, inlinings: Vec<(u32, String, Span)>) -> Result<Sources, Unreadable> {
+    let (mut sources, mut inlinings) = (Sources::default(), inlinings.into_iter().peekable());
+    let mut first_by_name = FxHashMap::default();
+    for (index, file) in (0..).zip(files.files()) {
+        let first = *first_by_name.entry(file.name()).or_insert(SourceId(index));
+        match inlinings.next_if(|inlining| inlining.0 == index) {
+            Some((_, routine, call)) => sources.add_inlined(first, routine, call),
+            None => Some(sources.add(file.clone())),
+        }
+        .ok_or(Unreadable::Malformed("inlined code comes before its file or its call"))?;
+    }
+    Ok(sources)
 }
 
 /// The object file of a module. It holds the names of the source files and the line and column of

@@ -3,22 +3,11 @@
 //! A downcast is not checked where it is made. Any reference may therefore hold any object, and the class is checked at
 //! the first use of an attribute.
 
-use rootstock_machine::{Instruction, Kind, Label, Op, Operand, Register, Value, operands};
+use rootstock_machine::{Instruction, Kind, Label, Op, Operand, Value, operands};
 
-use super::places::{Base, Object};
+use super::places::Object;
 use super::writer::Writer;
 use crate::program::{DescriptorId, Nature};
-
-/// What has been checked of the reference in a register, on every path to the present instruction.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Fact {
-    register: Register,
-    class: Option<DescriptorId>,
-    is_exact: bool,
-}
-
-/// Only the latest checks are remembered.
-const MOST_FACTS: usize = 16;
 
 impl Writer<'_, '_> {
     /// A place to jump to that raises an error. The operands fill each `{}`.
@@ -40,26 +29,6 @@ impl Writer<'_, '_> {
         self.emit(jump, &[], &[left, right, trap.into()]);
     }
 
-    pub fn forget(&mut self, register: Register) {
-        self.facts.retain(|fact| fact.register != register);
-    }
-
-    pub fn with_facts(&self, object: Object) -> Object {
-        let is_about = |fact: &&Fact| {
-            object.base == Base::Memory(fact.register.into()) && object.offset == 0 && object.index.is_none()
-        };
-        match self.facts.iter().find(is_about) {
-            Some(&Fact { class, is_exact, .. }) if !object.is_present || object.class.is_none() => {
-                if object.is_exact {
-                    Object { is_present: true, ..object }
-                } else {
-                    Object { class, is_exact, is_present: true, ..object }
-                }
-            }
-            _ => object,
-        }
-    }
-
     /// Checks that an object is there and is an instance of `class`, before its attribute `name` is used.
     pub fn require(&mut self, object: Object, class: DescriptorId, name: &str) -> Object {
         let mut object = self.with_facts(object);
@@ -75,11 +44,7 @@ impl Writer<'_, '_> {
         if !fits {
             object = self.require_class(object, class, name);
         }
-        if let (Base::Memory(Operand::Register(register)), 0, None) = (object.base, object.offset, object.index) {
-            self.forget(register);
-            self.facts.drain(..(self.facts.len() + 1).saturating_sub(MOST_FACTS));
-            self.facts.push(Fact { register, class: object.class, is_exact: object.is_exact });
-        }
+        self.note_checked(object);
         object
     }
 

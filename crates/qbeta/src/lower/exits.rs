@@ -48,6 +48,7 @@ impl Writer<'_, '_> {
         if let (Some(skip), Some(statements)) = (skip, restart) {
             self.emit(Op::JumpNe, &[], &operands![skip, 0, statements]);
         }
+        let at_start = self.lasting_facts();
         let levels: Vec<_> = self.program.chain(class).collect();
         for &level in levels.iter().rev() {
             self.perform(object, level, &self.code(level).initialisers);
@@ -57,13 +58,14 @@ impl Writer<'_, '_> {
         }
         if let Some(restart) = restart {
             self.place(restart);
-            self.facts.clear();
+            self.facts =
+                if skip.is_some() || self.skips_declarations { at_start.clone() } else { self.lasting_facts() };
         }
         self.frame_mut(frame).exits.iter_mut().for_each(|exits| exits.is_declaring = false);
         self.statements_below(object, class, None);
         if let Some(leave) = self.frame_mut(frame).exits.take().and_then(|exits| exits.leave) {
             self.place(leave);
-            self.facts.clear();
+            self.facts = at_start;
         }
     }
 

@@ -3,11 +3,13 @@
 use rootstock_machine::{Kind, Label, Layout, Op, Operand, operands};
 
 use super::exits::Exit;
+use super::facts::Fact;
 use super::frames::Need;
 use super::generate::Request;
 use super::layout::kind;
 use super::places::{Held, Object};
 use super::writer::{Writer, constant, zero};
+use crate::flow::Node;
 use crate::program::{AttributeId, Call, DescriptorId, Expr, ExprKind, Nature, Primitive, Repr, Target};
 
 impl Writer<'_, '_> {
@@ -16,7 +18,13 @@ impl Writer<'_, '_> {
         self.at(expr.span);
         let held = self.evaluate(expr);
         self.depth -= 1;
-        held
+        match held {
+            Held::Object(object) if object.class.is_none() => {
+                let class = Node::of(expr, self.program, self.all.string).and_then(|node| self.reach.flow.class(node));
+                Held::Object(Object { class, ..object })
+            }
+            _ => held,
+        }
     }
 
     fn evaluate(&mut self, expr: &Expr) -> Held {
@@ -167,7 +175,9 @@ impl Writer<'_, '_> {
             .instructions
             .last()
             .is_some_and(|last| last.result_count == 1 && last.operands[0] == result.into());
-        if !is_last || result.index() < first_new || !self.reach.assigned.contains(&item) {
+        let is_remembered =
+            matches!(self.facts.last(), Some(&Fact::Loaded { content, .. }) if content == result.into());
+        if !is_last || is_remembered || result.index() < first_new || !self.reach.assigned.contains(&item) {
             return false;
         }
         let place = holder.field(self.all.offset(item));
@@ -239,7 +249,7 @@ impl Writer<'_, '_> {
     pub fn length(&mut self, array: Object) -> Operand {
         match array.frame.and_then(|frame| self.frame(frame).length) {
             Some(length) => length.into(),
-            None => self.read(array.field(Layout::LENGTH_OFFSET), Kind::I32),
+            None => self.read_fixed(array.field(Layout::LENGTH_OFFSET), Kind::I32, true),
         }
     }
 

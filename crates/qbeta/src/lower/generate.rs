@@ -98,6 +98,7 @@ impl<'p> Writer<'_, 'p> {
                 .any(|&(held, repr)| repr == Repr::Reference && held.object().is_some_and(is_unallocated))
         };
         matches!(own.form, Form::Module | Form::Part(_) | Form::Block)
+            || own.name.is_none() && own.has_block
             || origin.is_some_and(|origin| is_unallocated(origin) || own.form == Form::Binding && is_running(origin))
             || origin.is_some() && own.enclosing.is_some_and(|enclosing| self.program.is_inline(enclosing))
             || (request.outcome == Outcome::Object || passes_frame()) && is_small()
@@ -164,8 +165,7 @@ impl<'p> Writer<'_, 'p> {
     fn expand(&mut self, descriptor: DescriptorId, origin: Option<Object>, request: &Request) -> Held {
         let (outer, span) = (self.context, self.span);
         let (frame, object) = self.new_frame(descriptor);
-        let caller = if self.program[outer.level].is_built_in { outer.caller } else { span };
-        self.context = Context { object, level: descriptor, caller };
+        self.enter(object, descriptor);
         self.active.push(frame);
         let code = self.code(descriptor);
         let held = if let (Some(forward), Some(receiver)) = (code.forward, &code.parent_origin) {
@@ -174,8 +174,8 @@ impl<'p> Writer<'_, 'p> {
             self.span = span;
             self.dispatch(receiver, forward, request)
         } else {
-            self.bind(frame, origin, request);
-            self.span = span;
+            self.bind(frame, origin, request, outer);
+            (self.context, self.span) = (outer, span);
             self.run(frame, object);
             self.span = span;
             self.outcome(object, descriptor, request)
@@ -186,7 +186,7 @@ impl<'p> Writer<'_, 'p> {
     }
 
     /// Gives each level of a new object its origin and its arguments, from the most specific up.
-    fn bind(&mut self, frame: FrameId, mut origin: Option<Object>, request: &Request) {
+    fn bind(&mut self, frame: FrameId, mut origin: Option<Object>, request: &Request, outer: Context) {
         let Context { object, level: descriptor, .. } = self.context;
         let program = self.program;
         for (formal, &(argument, repr)) in program.data_formals(descriptor).zip(&request.arguments) {
@@ -195,7 +195,8 @@ impl<'p> Writer<'_, 'p> {
         }
         let (holder, span) = (origin, self.span);
         for level in program.chain(descriptor) {
-            self.context.level = level;
+            (self.context, self.span) = (outer, span);
+            self.enter(object, level);
             if let Some(origin) = origin {
                 self.set_origin(frame, object, level, origin);
             }
@@ -289,7 +290,7 @@ impl<'p> Writer<'_, 'p> {
         }
         let offset = self.all.layout(level).origin.expect("an origin that is used is stored");
         let words = self.all.pointer_kinds(enclosing).into_iter().zip((offset..).step_by(4));
-        let pointer: Vec<_> = words.map(|(kind, offset)| self.read(object.field(offset), kind)).collect();
+        let pointer: Vec<_> = words.map(|(kind, offset)| self.read_origin(object.field(offset), kind, level)).collect();
         let origin = self.pointee(&pointer, enclosing);
         if self.program.is_inline(level) {
             let message = format!("this `{}` has no origin, since it was never constructed", self.all.title(level));
@@ -303,13 +304,17 @@ impl<'p> Writer<'_, 'p> {
         origin
     }
 
+    fn read_origin(&mut self, place: Object, kind: rootstock_machine::Kind, level: DescriptorId) -> Operand {
+        if self.program.is_inline(level) { self.read(place, kind) } else { self.read_fixed(place, kind, true) }
+    }
+
     /// Writes code of one level of an object.
     pub fn perform(&mut self, object: Object, level: DescriptorId, code: &[Expr]) {
-        let outer = self.context;
-        self.context = Context { object, level, ..outer };
+        let (outer, span) = (self.context, self.span);
+        self.enter(object, level);
         self.depth += 1;
         code.iter().for_each(|statement| _ = self.value(statement));
         self.depth -= 1;
-        self.context = outer;
+        (self.context, self.span) = (outer, span);
     }
 }

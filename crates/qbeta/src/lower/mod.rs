@@ -10,6 +10,7 @@ mod coroutines;
 mod dispatch;
 mod exits;
 mod expression;
+mod facts;
 mod frames;
 mod generate;
 mod input_output;
@@ -24,7 +25,7 @@ use std::rc::Rc;
 
 use rootstock_machine::standard::Standard;
 use rootstock_machine::{DataId, FunctionId, Kind, Module, Signature, Symbol, TextId, VariableId};
-use rootstock_source::Span;
+use rootstock_source::{SourceId, Span};
 use rustc_hash::FxHashMap;
 
 use crate::modules::Modules;
@@ -96,6 +97,7 @@ pub(crate) struct Lowering<'p> {
     literals: FxHashMap<*const u8, (DataId, Rc<[u8]>)>,
     empty_text: Rc<[u8]>,
     texts: FxHashMap<String, TextId>,
+    inlined_sources: FxHashMap<(SourceId, DescriptorId, Span), SourceId>,
     imports: Vec<(Standard, FunctionId)>,
     /// The last identity hash that was given out.
     hash_counter: Option<DataId>,
@@ -134,6 +136,7 @@ impl<'p> Lowering<'p> {
             literals: FxHashMap::default(),
             empty_text: Rc::from([]),
             texts: FxHashMap::default(),
+            inlined_sources: FxHashMap::default(),
             imports: Vec::new(),
             hash_counter: None,
             core: None,
@@ -169,21 +172,52 @@ impl<'p> Lowering<'p> {
         }
     }
 
+    /// The descriptor that a backtrace names for the code of `level`: a block belongs to the pattern that it stands in.
+    fn routine_of(&self, level: DescriptorId) -> DescriptorId {
+        let is_named =
+            |&outer: &DescriptorId| self.program[outer].name.is_some() && self.program[outer].form != Form::Block;
+        self.program.nest(level).find(is_named).unwrap_or(level)
+    }
+
+    /// The id that a file has for the code of `routine`, where that is inlined at `call`.
+    fn inlined_source(&mut self, file: SourceId, routine: DescriptorId, call: Span) -> SourceId {
+        if let Some(&known) = self.inlined_sources.get(&(file, routine, call)) {
+            return known;
+        }
+        let title = self.full_title(routine);
+        let source = self.module.sources.add_inlined(file, title, call).unwrap_or(file);
+        self.inlined_sources.insert((file, routine, call), source);
+        source
+    }
+
+    /// The descriptor whose code a routine runs.
+    fn subject(&self, routine: &Routine) -> DescriptorId {
+        match *routine {
+            Routine::Generate(Generation { descriptor: class, .. })
+            | Routine::Entry(class)
+            | Routine::Inner { class, .. }
+            | Routine::Run(class)
+            | Routine::Marked(class) => class,
+            Routine::Again | Routine::Thread => self.object,
+        }
+    }
+
     /// The function for a routine. It is written later.
     fn function(&mut self, routine: Routine) -> FunctionId {
         if let Some(&function) = self.functions.get(&routine) {
             return function;
         }
-        let (descriptor, signature) = match &routine {
-            &Routine::Entry(root) => (root, Signature::default()),
-            Routine::Generate(generation) => (generation.descriptor, self.signature(generation)),
-            &Routine::Inner { class, .. } => (class, Signature::new(self.pointer_kinds(class), [])),
-            &Routine::Run(class) => (class, Signature::new([Kind::Ref, Kind::I32], [])),
-            &Routine::Marked(class) => (class, Signature::new([Kind::I64, Kind::Ref, Kind::I32], [Kind::I32])),
-            Routine::Again => (self.object, Signature::new([Kind::Ref], [])),
-            Routine::Thread => (self.object, Signature::new([Kind::Ref, Kind::Ref], [])),
+        let signature = match &routine {
+            Routine::Entry(_) => Signature::default(),
+            Routine::Generate(generation) => self.signature(generation),
+            &Routine::Inner { class, .. } => Signature::new(self.pointer_kinds(class), []),
+            Routine::Run(_) => Signature::new([Kind::Ref, Kind::I32], []),
+            Routine::Marked(_) => Signature::new([Kind::I64, Kind::Ref, Kind::I32], [Kind::I32]),
+            Routine::Again => Signature::new([Kind::Ref], []),
+            Routine::Thread => Signature::new([Kind::Ref, Kind::Ref], []),
         };
-        let name = if routine == Routine::Thread { "fork".to_owned() } else { self.full_title(descriptor) };
+        let descriptor = self.subject(&routine);
+        let name = self.full_title(self.routine_of(descriptor));
         let function = self.module.declare(Symbol::private(name).at(self.program[descriptor].span), signature);
         self.functions.insert(routine.clone(), function);
         self.unwritten.push_back((routine, function));

@@ -244,11 +244,14 @@ impl Writer<'_, '_> {
 
     /// The frame that remembers an item of `object` that is never assigned.
     fn keeper(&self, object: Object, item: AttributeId) -> Option<FrameId> {
+        object.frame.filter(|_| self.is_fixed(item))
+    }
+
+    fn is_fixed(&self, item: AttributeId) -> bool {
         let own = &self.program[item];
-        let is_fixed = !matches!(own.repr, Repr::Value(_))
+        !matches!(own.repr, Repr::Value(_))
             && !self.program.is_inline(own.owner)
-            && !self.reach.assigned.contains(&item);
-        object.frame.filter(|_| is_fixed)
+            && !self.reach.assigned.contains(&item)
     }
 
     pub fn get(&mut self, object: Object, item: AttributeId) -> Held {
@@ -256,7 +259,13 @@ impl Writer<'_, '_> {
             return known;
         }
         let (place, own) = (object.field(self.all.offset(item)), &self.program[item]);
-        match (self.load(place, own.repr), own.descriptor) {
+        let held = if self.is_fixed(item) {
+            let content = self.read_fixed(place, kind(own.repr), own.is_formal());
+            self.assemble(&[content], own.repr)
+        } else {
+            self.load(place, own.repr)
+        };
+        match (held, own.descriptor) {
             (Held::Object(part), Some(class)) if self.program[class].form == Form::Part(item) => {
                 Held::Object(Object { class: Some(class), is_exact: true, ..part })
             }

@@ -1,8 +1,9 @@
 //! The primitives on numbers, values and arrays.
 
 use rootstock_machine::standard::Standard;
-use rootstock_machine::{Data, Kind, Op, Operand, Register, Symbol, Value, operands};
+use rootstock_machine::{Data, Kind, Layout, Op, Operand, Register, Symbol, Value, operands};
 
+use super::facts::Fact;
 use super::frames::Need;
 use super::layout::{Content, kind};
 use super::places::{Held, Object};
@@ -75,7 +76,10 @@ impl Writer<'_, '_> {
 
     pub fn allocate_array(&mut self, class: DescriptorId, length: Operand) -> Register {
         let template = self.all.template(class);
-        self.compute(Op::NewArray, Kind::Ref, &operands![template, length])
+        let (array, length) =
+            (self.compute(Op::NewArray, Kind::Ref, &operands![template, length]), self.snapshot(length));
+        self.note(Fact::Loaded { base: array.into(), offset: Layout::LENGTH_OFFSET, content: length });
+        array
     }
 
     fn same_value(&mut self, left: Object, right: Object, repr: Repr) -> Operand {
@@ -102,7 +106,8 @@ impl Writer<'_, '_> {
             let is_string = self.compute(Op::IsA, Kind::I32, &operands![reference, template]);
             self.emit(Op::JumpEq, &[], &operands![is_string, 0, done]);
         }
-        let [length, other] = pair.map(|reference| self.length(Object::unknown(reference)));
+        let [length, other] =
+            pair.map(|reference| self.read(Object::unknown(reference).field(Layout::LENGTH_OFFSET), Kind::I32));
         self.emit(Op::JumpNe, &[], &operands![length, other, done]);
         let first = self.all.elements_offset() as i32;
         let (offset, end) = (self.compute(Op::Set, Kind::I32, &operands![first]), self.integer(Op::Add, length, first));

@@ -6,7 +6,7 @@ use rootstock_machine::{Body, FunctionId, Instruction, Kind, Label, Op, Operand,
 use rootstock_source::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::checks::Fact;
+use super::facts::Fact;
 use super::frames::{Frame, FrameId, Homes};
 use super::places::Object;
 use super::{Lowering, Routine};
@@ -23,6 +23,9 @@ pub(super) struct Context {
     pub level: DescriptorId,
     /// Where the program's own text last invoked something. The built-in library's code is blamed on that place.
     pub caller: Span,
+    /// The pattern that a backtrace names for this code, and where it was inlined, unless it is the function's own.
+    pub routine: DescriptorId,
+    pub inlined_at: Option<Span>,
 }
 
 pub(super) struct Writer<'a, 'p> {
@@ -63,7 +66,13 @@ impl<'a, 'p> Writer<'a, 'p> {
                 is_variable: vec![false; body.registers.len()],
                 body,
                 span: Span::NONE,
-                context: Context { object: Object::NONE, level: all.object, caller: Span::NONE },
+                context: Context {
+                    object: Object::NONE,
+                    level: all.object,
+                    caller: Span::NONE,
+                    routine: all.routine_of(all.subject(routine)),
+                    inlined_at: None,
+                },
                 frames: Vec::new(),
                 static_frames: FxHashMap::default(),
                 active: Vec::new(),
@@ -132,8 +141,25 @@ impl<'a, 'p> Writer<'a, 'p> {
 
     /// Sets the source of the instructions that follow.
     pub fn at(&mut self, span: Span) {
-        let is_hidden = self.program[self.context.level].is_built_in && !self.context.caller.is_none();
-        self.span = if is_hidden { self.context.caller } else { span };
+        let Context { level, caller, routine, inlined_at, .. } = self.context;
+        self.span = match inlined_at {
+            _ if self.program[level].is_built_in && !caller.is_none() => caller,
+            Some(call) if !span.is_none() => {
+                Span { source: self.all.inlined_source(span.source, routine, call), ..span }
+            }
+            _ => span,
+        };
+    }
+
+    /// Goes on with the code of one level of an object, which is invoked from the present place.
+    pub fn enter(&mut self, object: Object, level: DescriptorId) {
+        let outer = self.context;
+        let caller = if self.program[outer.level].is_built_in { outer.caller } else { self.span };
+        self.context = Context { object, level, caller, ..outer };
+        let routine = self.all.routine_of(level);
+        if !self.program[level].is_built_in && routine != outer.routine {
+            (self.context.routine, self.context.inlined_at) = (routine, Some(self.span));
+        }
     }
 
     pub fn emit(&mut self, op: Op, results: &[Register], inputs: &[Operand]) {

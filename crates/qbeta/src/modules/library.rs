@@ -16,7 +16,7 @@ impl BuiltIn {
     }
 
     pub fn source(&self) -> Source {
-        Source::new(self.file, self.text)
+        Source::new(self.file, self.text).as_library()
     }
 }
 
