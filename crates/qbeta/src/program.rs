@@ -212,6 +212,7 @@ pub(crate) enum Primitive {
     Log,
     CubeRoot,
     PutByte,
+    PutInteger,
     GetByte,
     PutFloat,
     FloatText,

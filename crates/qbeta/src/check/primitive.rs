@@ -100,6 +100,7 @@ fn function(
         206 => (Machine(Op::And), &[INTEGER, INTEGER], Some(INTEGER)),
         207 => (NewArray(string()), &[INTEGER], Some(Text)),
         209 => (CopyBytes, &[Text, Text, INTEGER], None),
+        213 => (PutInteger, &[INTEGER], None),
         211 => (IsSuspended, &[Object], Some(Number(Scalar::Boolean))),
         _ => return None,
     })
@@ -161,6 +162,13 @@ impl Checker<'_> {
             (162, Some(mark), ..) => {
                 let zero = self.number(ExprKind::Integer(0), Scalar::Integer, span);
                 Some(Typed { expr: Expr::sequence(vec![mark.expr, zero.expr], span), ..zero })
+            }
+            // The library's way to a length. In a program it is a bad index.
+            (ELEMENT, Some(index), None, _)
+                if matches!(index.expr.kind, ExprKind::Integer(-1)) && self.notes(scope.descriptor).is_library =>
+            {
+                let ty = self.wanted_type(integer);
+                Some(self.applied(Primitive::Length(holder.ty?.descriptor), vec![holder.expr], Some(ty), span))
             }
             (ELEMENT | 117, Some(index), None, _) => self.element(holder, index, span),
             (208, Some(string), Some(index), Some(byte)) => {

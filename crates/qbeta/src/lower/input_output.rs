@@ -22,6 +22,10 @@ impl Writer<'_, '_> {
         let number = |index: usize| if let Held::Number(number) = held[index].0 { number } else { 0.into() };
         match primitive {
             Primitive::PutByte => _ = self.standard(Standard::WriteByte, &operands![STDOUT, number(0)]),
+            Primitive::PutInteger => {
+                let number = self.compute(Op::Extend, Kind::I64, &[number(0)]);
+                self.standard(Standard::WriteInt, &operands![STDOUT, number]);
+            }
             Primitive::GetByte => return Held::Number(self.standard(Standard::ReadByte, &[])[0].into()),
             Primitive::Print => {
                 let [address, length] = self.bytes(object(0), "print");
