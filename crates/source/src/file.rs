@@ -70,7 +70,6 @@ impl fmt::Display for Position {
 #[derive(Debug)]
 pub struct Source {
     contents: Arc<Contents>,
-    is_library: bool,
     inlining: Option<Inlining>,
 }
 
@@ -107,17 +106,14 @@ impl Source {
 
     fn with_text(name: String, text: Option<Vec<u8>>) -> Source {
         let contents = Contents { name, text, line_starts: OnceLock::new(), continuations: OnceLock::new() };
-        Source { contents: Arc::new(contents), is_library: false, inlining: None }
+        Source { contents: Arc::new(contents), inlining: None }
     }
 
-    /// The same file, as part of a language's own library. A run-time error in it is shown at its caller.
-    pub fn as_library(self) -> Source {
-        Source { is_library: true, ..self }
-    }
-
-    /// Whether it is [part of a language's library](Source::as_library).
+    /// Whether it is part of a language's own library, so that a run-time error in it is shown at its caller.
+    ///
+    /// Its name tells, by starting with `<library>`, because names last through RASM and object files.
     pub fn is_library(&self) -> bool {
-        self.is_library
+        self.name().starts_with("<library>")
     }
 
     /// The name that messages show.
@@ -204,14 +200,14 @@ impl Sources {
     /// Adds another id for `file`, for the code of `routine` where a front end has inlined it at `call`. Backtraces then
     /// show that routine as if it had been called. Nothing is added unless both sources are among these.
     pub fn add_inlined(&mut self, file: SourceId, routine: String, call: Span) -> Option<SourceId> {
-        let Source { contents, is_library, .. } = &**self.get(file)?;
+        let Source { contents, .. } = &**self.get(file)?;
         let back = if call.is_none() {
             call.source.0
         } else {
             (self.0.len() as u32).checked_sub(call.source.0).filter(|&back| back > 0)?
         };
         let inlining = Some(Inlining { routine, call: Span { source: SourceId(back), ..call } });
-        Some(self.add(Source { contents: contents.clone(), is_library: *is_library, inlining }))
+        Some(self.add(Source { contents: contents.clone(), inlining }))
     }
 
     /// If the id is one for [inlined code](Sources::add_inlined), the routine and the place of its call.

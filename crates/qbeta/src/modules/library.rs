@@ -16,7 +16,7 @@ impl BuiltIn {
     }
 
     pub fn source(&self) -> Source {
-        Source::new(self.file, self.text).as_library()
+        Source::new(self.file, self.text)
     }
 }
 
@@ -25,21 +25,21 @@ macro_rules! module {
     ($folder:expr, $name:ident $([$($child:ident $([$($below:tt)*])?)*])?) => {
         BuiltIn {
             name: stringify!($name),
-            file: concat!($folder, stringify!($name), ".qbeta"),
-            text: include_str!(concat!("../../", $folder, stringify!($name), ".qbeta")),
+            file: concat!("<library>/", $folder, stringify!($name), ".qbeta"),
+            text: include_str!(concat!("../../library/", $folder, stringify!($name), ".qbeta")),
             children: &[$($(module!(concat!($folder, stringify!($name), "/"), $child $([$($below)*])?)),*)?],
         }
     };
 }
 
-pub(super) static WORKSPACE: BuiltIn = module!("library/", workspace);
+pub(super) static WORKSPACE: BuiltIn = module!("", workspace);
 
 pub(super) static ROOT: BuiltIn = BuiltIn {
-    children: &[module!("library/", BETA [_Input _Output _Scheduler _Threads _Waiting]), LIB],
-    ..module!("library/", BETAworld)
+    children: &[module!("", BETA [_Input _Output _Scheduler _Threads _Waiting]), LIB],
+    ..module!("", BETAworld)
 };
 
-const LIB: BuiltIn = module!("library/", LIB [
+const LIB: BuiltIn = module!("", LIB [
     Associations BasicIO BasicSystemLib Complex DateTimeLib EMC2array FileSys ForkJoinSystem LockLib MetaSystem
     MonitorSystemLib RandomNumberGeneratorLib SemaphoreLib SimpleConcurrentProcesses StringLib
     Collections [BoundedBufferLib List MapLib OrderedList QueueLib SetLib]

@@ -53,7 +53,6 @@ pub struct Modules<'f> {
     files: &'f dyn Files,
     modules: Vec<Module>,
     children: FxHashMap<(ModuleId, Symbol), Option<ModuleId>>,
-    built_in_sources: Vec<SourceId>,
     main: ModuleId,
     /// The parent of a program that is outside any tree.
     lone_workspace: Option<ModuleId>,
@@ -71,7 +70,6 @@ impl<'f> Modules<'f> {
             files,
             modules: Vec::new(),
             children: FxHashMap::default(),
-            built_in_sources: Vec::new(),
             main: ModuleId(0),
             lone_workspace: None,
         };
@@ -111,7 +109,7 @@ impl<'f> Modules<'f> {
 
     /// Whether a file is part of the built-in library.
     pub fn is_built_in(&self, source: SourceId) -> bool {
-        self.built_in_sources.contains(&source)
+        self.sources.get(source).is_some_and(|file| file.is_library())
     }
 
     /// The child module of that name. It is not read yet.
@@ -146,9 +144,7 @@ impl<'f> Modules<'f> {
                     None
                 }
             },
-            None => {
-                built_in.map(|module| self.sources.add(module.source())).inspect(|&it| self.built_in_sources.push(it))
-            }
+            None => built_in.map(|module| self.sources.add(module.source())),
         };
         let decl = self.parse(source, file.as_deref().and_then(Path::parent), &name);
         *self.module(module).decl.insert(decl)
