@@ -34,7 +34,7 @@ pub struct Instruments {
     #[arg(long, conflicts_with_all = ["sanitize", "trace"])]
     profile: bool,
     /// Show the branches that were never taken
-    #[arg(long, conflicts_with_all = ["sanitize", "trace"])]
+    #[arg(long, conflicts_with = "sanitize")]
     coverage: bool,
 }
 
@@ -48,15 +48,17 @@ impl Instruments {
 
     /// The module to run. The machine gets the host functions that it imports.
     pub fn prepare(&self, files: &Files, machine: &mut Machine) -> Result<(Verified, Option<Counters>), Failure> {
-        if self.profile || self.coverage {
-            let module = files.link()?;
-            let sources = module.sources.clone();
-            let (module, counters) = Counters::add(module).map_err(|errors| Refusal { sources, errors })?;
-            return Ok((module, Some(counters)));
+        let module =
+            if self.sanitize || self.trace.is_some() { self.watched_tree(files, machine)? } else { files.link()? };
+        if !self.profile && !self.coverage {
+            return Ok((module, None));
         }
-        if !self.sanitize && self.trace.is_none() {
-            return Ok((files.link()?, None));
-        }
+        let sources = module.sources.clone();
+        let (module, counters) = Counters::add(module).map_err(|errors| Refusal { sources, errors })?;
+        Ok((module, Some(counters)))
+    }
+
+    fn watched_tree(&self, files: &Files, machine: &mut Machine) -> Result<Verified, Failure> {
         let program = Arc::new(files.tree(if self.sanitize { "`--sanitize`" } else { "`--trace`" }, Rules::Rootstock)?);
         let mut observers = Observers::new(program.clone());
         match self.trace {
@@ -69,7 +71,7 @@ impl Instruments {
         if let Some(shadow) = sanitize {
             explain_bad_accesses(machine, program.clone(), shadow);
         }
-        Ok((link([lower(&program, Instrumentation { probes: observers.detail(), sanitize })])?, None))
+        Ok(link([lower(&program, Instrumentation { probes: observers.detail(), sanitize })])?)
     }
 
     /// Shows what has been counted, however the run has ended.

@@ -130,6 +130,12 @@ impl Counters {
 }
 
 impl Counted<u64> {
+    /// Whether the first instruction from a position on has run.
+    pub fn has_reached(&self, position: usize) -> bool {
+        let first = (position..self.runs.len()).find(|&at| self.body.instructions[at].op != Op::Label);
+        first.is_some_and(|first| self.runs[first] > 0)
+    }
+
     /// How often the instruction at a position has jumped.
     pub fn jumps(&self, position: usize) -> u64 {
         match self.body.instructions[position].op.info().flow {

@@ -34,6 +34,11 @@ impl Counts {
                 if code[position].op.info().flow != Flow::Branch || code[position].span.is_none() || is_check {
                     continue;
                 }
+                // A test of constants is how compilers write `while 1`. It matters only if it cuts code off.
+                let is_constant = code[position].reads().next().is_none();
+                if is_constant && starts.iter().all(|&start| function.has_reached(start)) {
+                    continue;
+                }
                 let branch = branches.entry((code[position].span, position)).or_default();
                 for ((count, place), (more, first)) in (branch.counts.iter_mut().zip(&mut branch.places))
                     .zip([function.jumps(position), function.passes[position]].into_iter().zip(firsts))

@@ -24,9 +24,12 @@ impl Instruction {
     /// An instruction that sets `results` from `inputs`.
     #[inline]
     pub fn new(op: Op, results: &[Register], inputs: &[Operand], span: Span) -> Instruction {
-        let mut operands = SmallVec::with_capacity(results.len() + inputs.len());
-        operands.extend(results.iter().map(|&result| Operand::from(result)));
-        operands.extend_from_slice(inputs);
+        let count = results.len() + inputs.len();
+        let operand = |at: usize| results.get(at).map_or_else(|| inputs[at - results.len()], |&result| result.into());
+        let operands = match count {
+            1..=3 => SmallVec::from_buf_and_len([0, 1, 2].map(|at| operand(at.min(count - 1))), count),
+            _ => (0..count).map(operand).collect(),
+        };
         let result_count = u16::try_from(results.len()).unwrap_or(u16::MAX);
         Instruction { op, result_count, inlined: None, span, operands }
     }

@@ -82,7 +82,7 @@ impl<'a> Lifter<'a> {
             let spelling = format!("{prefix}{number}");
             *number += 1;
             if !self.taken.contains(&*spelling) {
-                return self.flat.names.add(&spelling);
+                return self.flat.names.add(spelling.chars());
             }
         }
     }
@@ -134,7 +134,9 @@ impl<'a> Lifter<'a> {
         let ast = &self.program.ast;
         match ast.form(node) {
             // What can fail must still fail before a later jump.
-            Form::Temp(name) => assignment(name) | if name.is_global() { CALL } else { JUMP },
+            Form::Temp(name) if !name.is_global() => assignment(name) | JUMP,
+            // A reader takes it that a call restores `fp` and `sp`.
+            Form::Temp(name) => assignment(name) | if self.calls == Calls::ToTemps { CALL } else { 0 },
             Form::Mem => self.lift(node + 1) | STORE | CALL | JUMP,
             Form::Binop(operator) => {
                 let can_fail = operator.op().info().effect == Effect::Checked;

@@ -7,6 +7,7 @@ use rootstock_machine::{Op, Operand, Register};
 use super::Detail;
 use super::probe::Moment;
 use super::routine::Lowering;
+use super::sanitize::Use;
 use crate::program::{Callee, Meaning};
 use crate::syntax::{Form, Name, NodeId, Operator, Type};
 
@@ -89,7 +90,7 @@ impl Lowering<'_> {
         self.probe(Moment::Enter, node, &[]);
         let [base, offset] = self.address(node + 1, self.ast.after(node));
         self.at(node);
-        self.check_load(base, offset);
+        self.check_mem(node, Use::Read, base, offset);
         // A probe shows the address after the load, so the value must not take its register.
         let result = if self.probes(Detail::Nodes) {
             self.scratch(Type::Int)

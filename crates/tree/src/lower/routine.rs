@@ -36,11 +36,13 @@ impl<'a> Lowering<'a> {
     /// Lowers a routine as if every temp were set when it is read. If that is not sure, it is
     /// lowered again with a check on the temps in doubt.
     pub fn define(&mut self, routine: usize) {
+        self.watch.first_accesses = None;
         self.lower(routine, &[]);
         let body = self.code.finish();
         let unset = Liveness::new(body, &FlowGraph::new(body)).unset_reads();
         let doubts = self.temps.doubts(unset.iter().map(|read| read.register));
-        if !doubts.is_empty() {
+        if !doubts.is_empty() || self.runtime.sanitizer.is_some() {
+            self.watch.first_accesses = Some(unset.iter().map(|read| body.instructions[read.position].span).collect());
             self.lower(routine, &doubts);
         }
         self.runtime.module.define(FunctionId(routine as u32), self.code.finish());

@@ -12,13 +12,14 @@
 //! which reads all this to say what went wrong.
 
 use rootstock_machine::{Data, Kind, Module, Op, Operand, Register, Signature, Symbol, VariableId, operands};
-use rustc_hash::FxHashSet;
+use rootstock_source::Span;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::Code;
 use super::routine::Lowering;
 use super::{CELL, MAX_MEMORY_BYTES};
 use crate::builtin::{Builtin, Sort};
-use crate::syntax::{Name, NodeId, Type};
+use crate::syntax::{Form, Name, NodeId, Type};
 
 /// The host function that explains a bad access: `(use, base, offset)`.
 pub(crate) const BAD_ACCESS: &str = "tree.bad_access";
@@ -145,6 +146,10 @@ pub(super) struct Watch {
     last_call: Option<(NodeId, Register)>,
     /// The calls whose value goes nowhere, or only on to the routine's own result.
     unused_calls: FxHashSet<NodeId>,
+    /// If the frame stands still, a register for each offset from `fp` that stands for its check.
+    slots: Option<FxHashMap<i32, Register>>,
+    /// Once they are known, the accesses that may be the first to their slot. The others need no check.
+    pub first_accesses: Option<FxHashSet<Span>>,
 }
 
 impl Lowering<'_> {
@@ -169,18 +174,35 @@ impl Lowering<'_> {
         self.runtime.module.add_data(Data::new(Symbol::private("tree.gap"), CELL as u32, vec![0; GAP as usize]));
     }
 
+    /// Checks the access of a `mem`, unless an earlier check of the same slot of the frame holds.
     #[inline]
-    pub(super) fn check_load(&mut self, base: Operand, offset: Operand) {
-        if let Some((shadow, _)) = self.runtime.sanitizer {
-            self.check_access(shadow, Use::Read, base, offset);
+    pub(super) fn check_mem(&mut self, node: NodeId, use_: Use, base: Operand, offset: Operand) {
+        let Some((shadow, _)) = self.runtime.sanitizer else { return };
+        let (from, slot) = self.ast.displaced(node + 1).unwrap_or((node + 1, 0));
+        let slots = self.watch.slots.as_mut().filter(|_| self.ast.form(from) == Form::Temp(Name::FP));
+        match (slots, &self.watch.first_accesses) {
+            // The first lowering finds them as the reads of a register that may not be set.
+            (Some(slots), None) => {
+                let marker = *slots.entry(slot).or_insert_with(|| self.code.register(Kind::I32));
+                self.code.emit(Op::Set, &[marker], &operands![marker]);
+            }
+            (Some(_), Some(firsts)) if !firsts.contains(&self.ast.span(node)) => {}
+            _ => self.check_access(shadow, use_, base, offset),
         }
     }
 
-    #[inline]
-    pub(super) fn check_store(&mut self, base: Operand, offset: Operand) {
-        if let Some((shadow, _)) = self.runtime.sanitizer {
-            self.check_access(shadow, Use::Write, base, offset);
-        }
+    /// Whether `fp` and `sp` are set only before all else in the routine, and after all else.
+    fn frame_stands_still(&self) -> bool {
+        let ast = self.ast;
+        let subtree = |node| ast.forms(node..ast.after(node));
+        let only_computes = |&node: &NodeId| {
+            let computes = |(_, form)| matches!(form, Form::Move | Form::Temp(_) | Form::Const(_) | Form::Binop(_));
+            subtree(node).all(computes)
+        };
+        let statements: Vec<NodeId> = ast.siblings(self.plan.program.routines[self.routine].body.clone()).collect();
+        let end = statements.iter().rposition(|node| !only_computes(node)).map_or(0, |last| last + 1);
+        let mut middle = statements[..end].iter().copied().skip_while(only_computes).flat_map(subtree);
+        !middle.any(|(node, _)| ast.assigned(node).is_some_and(Name::is_global))
     }
 
     /// Checks the start of each string that a builtin is given, and names the site of its block.
@@ -248,7 +270,9 @@ impl Lowering<'_> {
         }
         let result_set = Some(self.code.word(Op::Set, &operands![0]));
         let unused_calls = self.plan.program.unused_calls(&self.plan.program.routines[self.routine]);
-        self.watch = Watch { entry, result_set, last_call: None, unused_calls };
+        let (slots, first_accesses) =
+            (self.frame_stands_still().then(FxHashMap::default), self.watch.first_accesses.take());
+        self.watch = Watch { entry, result_set, last_call: None, unused_calls, slots, first_accesses };
     }
 
     /// Notes a `move` to the result. If it passes on that of a call, it is as set as that was.

@@ -5,6 +5,7 @@ use rootstock_machine::{Op, operands};
 use super::expression::Value;
 use super::probe::Moment;
 use super::routine::Lowering;
+use super::sanitize::Use;
 use crate::analysis::FrameMove;
 use crate::syntax::{Form, Name, NodeId, Operator, Type};
 
@@ -90,7 +91,7 @@ impl Lowering<'_> {
             _ => self.expect(source, value, Type::Int),
         };
         self.at(node + 1);
-        self.check_store(base, offset);
+        self.check_mem(node + 1, Use::Write, base, offset);
         self.code.emit(Op::StoreAligned, &[], &[base, offset, word]);
         self.probe(Moment::Leave, node, &[Value::Of(Type::Int, base), value]);
     }

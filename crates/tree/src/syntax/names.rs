@@ -36,8 +36,8 @@ pub(crate) struct Names {
 
 impl Names {
     /// Adds a name that is not there yet.
-    pub fn add(&mut self, spelling: &str) -> Name {
-        self.text.push_str(spelling);
+    pub fn add(&mut self, spelling: impl Iterator<Item = char>) -> Name {
+        self.text.extend(spelling);
         self.ends.push(self.text.len() as u32);
         Name(self.ends.len() as u32 - 1)
     }

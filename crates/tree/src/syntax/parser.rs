@@ -66,7 +66,7 @@ enum Keyword {
 }
 
 impl Keyword {
-    #[inline]
+    #[inline(always)]
     fn exactly(word: &[u8]) -> Option<Keyword> {
         Some(match word {
             b"label" => Keyword::Label,
@@ -95,10 +95,16 @@ impl Keyword {
     /// follow with no blank, as in `const-1`.
     #[inline]
     fn starting(word: &[u8]) -> Option<(Keyword, usize)> {
-        Keyword::exactly(word).map(|keyword| (keyword, word.len())).or_else(|| {
-            let length = word.iter().position(|byte| b"(+-*/%<>=".contains(byte)).unwrap_or(word.len());
-            Some((Keyword::exactly(&word[..length].to_ascii_lowercase())?, length))
-        })
+        match Keyword::exactly(word) {
+            Some(keyword) => Some((keyword, word.len())),
+            None => Keyword::loosely(word),
+        }
+    }
+
+    #[cold]
+    fn loosely(word: &[u8]) -> Option<(Keyword, usize)> {
+        let length = word.iter().position(|byte| b"(+-*/%<>=".contains(byte)).unwrap_or(word.len());
+        Some((Keyword::exactly(&word[..length].to_ascii_lowercase())?, length))
     }
 }
 
@@ -299,7 +305,7 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn intern(&mut self, spelling: &'a [u8]) -> Name {
-        let add = || self.ast.names.add(&String::from_utf8_lossy(spelling));
+        let add = || self.ast.names.add(spelling.iter().map(|&byte| char::from(byte)));
         match spelling.len() {
             ..=8 => *self
                 .short_names
