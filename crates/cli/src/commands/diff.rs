@@ -4,10 +4,10 @@
 //! and both stop where they part.
 
 use std::fmt;
-use std::io::{self, Cursor, IsTerminal, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rootstock::machine::{Verified, link};
@@ -20,6 +20,7 @@ use crate::input::Files;
 use crate::language::Language;
 use crate::launch::launch;
 use crate::quantities::{seconds, size};
+use crate::streams;
 
 /// How far one program may get ahead of the other.
 const BACKLOG: usize = 1024;
@@ -28,7 +29,7 @@ const BACKLOG: usize = 1024;
 const LONGEST_LINE: usize = 200;
 
 #[derive(clap::Args)]
-#[command(after_help = "Both get what is piped to standard input. The status is 0 if they agree, and 1 if not.\n\
+#[command(after_help = "Both get the same standard input. The status is 0 if they agree, and 1 if not.\n\
                         Example: rootstock diff sort.hir sort.lir < numbers.txt")]
 pub struct Arguments {
     /// The program that is trusted
@@ -86,6 +87,32 @@ impl fmt::Display for Act {
     }
 }
 
+/// Standard input, and all that has been read from it.
+struct Tee {
+    input: Box<dyn Read + Send>,
+    seen: Vec<u8>,
+}
+
+/// One program's place in the input, which is read no further than a program asks.
+#[derive(Clone)]
+struct Input {
+    tee: Arc<Mutex<Tee>>,
+    position: usize,
+}
+
+impl Read for Input {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let Tee { input, seen } = &mut *self.tee.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.position == seen.len() {
+            let length = input.read(bytes)?;
+            seen.extend_from_slice(&bytes[..length]);
+        }
+        let length = (&seen[self.position..]).read(bytes)?;
+        self.position += length;
+        Ok(length)
+    }
+}
+
 /// An output stream that sends its lines.
 struct Lines(&'static str, Vec<u8>, SyncSender<Act>);
 
@@ -131,13 +158,8 @@ pub fn diff(arguments: &Arguments) -> Result<Status, Failure> {
             acts,
         )?);
     }
-    let mut input = Vec::new();
-    if !io::stdin().is_terminal() {
-        io::stdin()
-            .read_to_end(&mut input)
-            .map_err(|error| Failure::refusal(format!("cannot read the input: {error}")))?;
-    }
-    let (input, mut sources) = (Arc::<[u8]>::from(input), Vec::new());
+    let tee = Tee { input: streams::standard(Some(arguments.timeout)).input, seen: Vec::new() };
+    let (input, mut sources) = (Input { tee: Arc::new(Mutex::new(tee)), position: 0 }, Vec::new());
     for side in sides {
         sources.push(side.module.sources.clone());
         side.start(arguments, input.clone())?;
@@ -198,9 +220,9 @@ impl Side {
         Ok(Side { module, observers: Some(observers), acts })
     }
 
-    fn start(self, arguments: &Arguments, input: Arc<[u8]>) -> Result<(), Failure> {
+    fn start(self, arguments: &Arguments, input: Input) -> Result<(), Failure> {
         let Side { module, observers, acts } = self;
-        let mut streams = Streams { input: Box::new(Cursor::new(input)), ..Streams::default() };
+        let mut streams = Streams { input: Box::new(input), ..Streams::default() };
         if observers.is_none() {
             streams.output = Box::new(Lines("stdout", Vec::new(), acts.clone()));
             streams.errors = Box::new(Lines("stderr", Vec::new(), acts.clone()));

@@ -98,7 +98,7 @@ impl<'a> Lexer<'a> {
 
     /// Reads the string that comes next.
     pub fn string(&mut self) -> Parsed<Vec<u8>> {
-        let (text, mut at, mut bytes) = (self.rest(), 1, Vec::new());
+        let (text, mut at, mut bytes, mut too_high) = (self.rest(), 1, Vec::new(), None);
         loop {
             let (byte, length) = match text[at..] {
                 [] => {
@@ -109,16 +109,18 @@ impl<'a> Lexer<'a> {
                 [b'"', ..] => break,
                 // A line break is the same character however the file was saved.
                 [b'\r', b'\n', ..] => (b'\n', 2),
-                [b'\\', ..] => escape(&text[at + 1..]).ok_or_else(|| {
-                    error(self.start + at..self.start + at + 4, "this escape is above `\\377`, the last character")
-                })?,
+                [b'\\', ..] => escape(&text[at + 1..]).unwrap_or_else(|| {
+                    too_high.get_or_insert(self.start + at);
+                    (0, 1)
+                }),
                 [byte, ..] => (byte, 1),
             };
             bytes.push(byte);
             at += length;
         }
         self.skip(at + 1);
-        Ok(bytes)
+        too_high
+            .map_or(Ok(bytes), |at| Err(error(at..at + 4, "this escape is above `\\377`, the last character").into()))
     }
 }
 

@@ -161,8 +161,10 @@ impl<'a> Parser<'a> {
         let mut previous: &[u8] = &[];
         while let Some(&first) = self.lexer.rest().first() {
             let word = self.lexer.word;
-            if first != b'"' || self.lexer.string().is_err() && !self.lexer.rest().is_empty() {
-                self.lexer.skip(word.len().max(1));
+            if first == b'"' {
+                _ = self.lexer.string()
+            } else {
+                self.lexer.skip(word.len().max(1))
             }
             if std::mem::replace(&mut previous, word) == b"label" && word == b"end" {
                 return;
@@ -395,11 +397,12 @@ impl<'a> Parser<'a> {
         self.within(error(start..start + self.lexer.word.len().max(1), format!("expected {wanted}, found {found}")))
     }
 
-    /// Points at the node that is being read.
+    /// Points at the node that is being read, if that starts on an earlier line.
     fn within(&self, error: Diagnostic) -> Box<Diagnostic> {
+        let line = self.ast.source.line_of(error.span.start as usize);
         Box::new(match self.open.last() {
-            Some(&(node, _)) => error.with_related(self.ast.span(node), "in this"),
-            None => error,
+            Some(&(node, _)) if self.ast.line(node) < line => error.with_related(self.ast.span(node), "in this"),
+            _ => error,
         })
     }
 }
