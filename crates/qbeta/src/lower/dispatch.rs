@@ -1,6 +1,6 @@
 //! Virtuals and `inner`: what depends on the class of an object. Only where that cannot be known is a template read.
 
-use rootstock_machine::{Kind, Op, Operand, operands};
+use rootstock_machine::{Kind, Op, Operand, Register, operands};
 
 use super::frames::Need;
 use super::generate::Request;
@@ -10,7 +10,25 @@ use super::writer::Writer;
 use super::{Lowering, Routine};
 use crate::program::{AttributeId, DescriptorId, Outcome};
 
+/// Up to this many classes are told apart by comparing. More are dispatched through a slot.
+const MOST_CHOICES: usize = 6;
+
 impl Lowering<'_> {
+    /// Each class under `class` with its code for a selector, if they are few.
+    fn choices(&self, class: DescriptorId, selector: &Selector) -> Option<Vec<(DescriptorId, Routine)>> {
+        let mut classes = Vec::new();
+        for class in self.reach[class].instances.iter().map(|&instance| self.class(instance)) {
+            if !classes.contains(&class) {
+                classes.push(class);
+            }
+            if classes.len() > MOST_CHOICES {
+                return None;
+            }
+        }
+        let choice = |class| Some((class, self.implementation(class, selector)?));
+        classes.into_iter().map(choice).collect::<Option<Vec<_>>>().filter(|choices| !choices.is_empty())
+    }
+
     /// The binding of a virtual, if all instances of `class` have the same.
     fn sole_binding(&mut self, class: DescriptorId, declaration: AttributeId) -> Option<DescriptorId> {
         let (program, reach) = (self.program, self.reach);
@@ -50,43 +68,65 @@ impl Writer<'_, '_> {
             return self.generate(binding, Some(receiver), request);
         }
         let Request { outcome, yields, .. } = *request;
-        let code = self.slot(receiver, Selector::Virtual { declaration, arguments: request.reprs(), outcome, yields });
         let pointer =
             self.pointer(receiver, owner, if outcome == Outcome::Object { Need::KEPT_ORIGIN } else { Need::ORIGIN });
-        self.call_with(code, pointer, request)
+        let selector = Selector::Virtual { declaration, arguments: request.reprs(), outcome, yields };
+        self.call_with(pointer, request, |this, words, kinds| this.select(receiver, class, selector, words, kinds))
     }
 
-    fn slot(&mut self, object: Object, selector: Selector) -> Operand {
+    /// Calls what a selector stands for in an instance of `class`. Among a few classes, comparing templates gives direct
+    /// calls, which the machine can inline.
+    fn select(
+        &mut self,
+        object: Object,
+        class: DescriptorId,
+        selector: Selector,
+        words: &[Operand],
+        kinds: &[Kind],
+    ) -> Vec<Register> {
         let template = object.template.map(Operand::from).unwrap_or_else(|| self.read(object, Kind::I32));
-        let offset = self.all.slot(selector) as i32;
-        self.compute(Op::Load, Kind::I32, &operands![template, offset]).into()
+        let Some(choices) = self.all.choices(class, &selector) else {
+            let offset = self.all.slot(selector) as i32;
+            let code = self.compute(Op::Load, Kind::I32, &operands![template, offset]);
+            return self.call_code(code.into(), words, kinds);
+        };
+        let (results, end): (Vec<_>, _) = (kinds.iter().map(|&kind| self.register(kind)).collect(), self.label());
+        let call = |this: &mut Self, routine: &Routine| {
+            let callee = this.all.function(routine.clone());
+            this.emit(Op::Call, &results, &[&operands![callee], words].concat());
+        };
+        let usual = choices
+            .iter()
+            .map(|choice| &choice.1)
+            .max_by_key(|&routine| choices.iter().filter(|it| it.1 == *routine).count());
+        for (class, routine) in choices.iter().filter(|choice| Some(&choice.1) != usual) {
+            let (wanted, next) = (self.all.template_data(*class), self.label());
+            self.emit(Op::JumpNe, &[], &operands![template, wanted, next]);
+            call(self, routine);
+            self.jump(end);
+            self.place(next);
+        }
+        usual.inspect(|routine| call(self, routine));
+        self.place(end);
+        results
     }
 
     pub fn inner(&mut self, level: DescriptorId) {
         let object = self.this(level);
-        let code = match self.exact_class(object) {
-            Some(class) => {
-                let Some(next) = self.all.level_below(class, Some(level)) else { return };
-                if self.afford([next].into_iter()) {
-                    return self.statements_below(
-                        Object { class: Some(class), is_exact: true, ..object },
-                        class,
-                        Some(level),
-                    );
-                }
-                self.all.function(Routine::Inner { class, level }).into()
+        let Some(class) = self.exact_class(object) else {
+            if self.reach[level].instances.iter().any(|&class| self.all.level_below(class, Some(level)).is_some()) {
+                let pointer = self.pointer(object, level, Need::ORIGIN);
+                self.select(object, level, Selector::Inner(level), &pointer, &[]);
             }
-            None if self.reach[level]
-                .instances
-                .iter()
-                .all(|&class| self.all.level_below(class, Some(level)).is_none()) =>
-            {
-                return;
-            }
-            None => self.slot(object, Selector::Inner(level)),
+            return;
         };
-        let pointer = self.pointer(object, level, Need::ORIGIN);
-        self.call_code(code, &pointer, &[]);
+        let Some(next) = self.all.level_below(class, Some(level)) else { return };
+        if self.afford([next].into_iter()) {
+            return self.statements_below(Object { class: Some(class), is_exact: true, ..object }, class, Some(level));
+        }
+        let (callee, pointer) =
+            (self.all.function(Routine::Inner { class, level }), self.pointer(object, level, Need::ORIGIN));
+        self.call_code(callee.into(), &pointer, &[]);
     }
 
     /// The statements that an instance of `class` has below `level`, or from the top.

@@ -10,7 +10,7 @@ use super::layout::kind;
 use super::places::{Held, Object};
 use super::writer::{Writer, constant, zero};
 use crate::flow::Node;
-use crate::program::{AttributeId, Call, DescriptorId, Expr, ExprKind, Nature, Primitive, Repr, Target};
+use crate::program::{AttributeId, Call, DescriptorId, Expr, ExprKind, Nature, Primitive, Repr, Target, fold};
 
 impl Writer<'_, '_> {
     pub fn value(&mut self, expr: &Expr) -> Held {
@@ -191,7 +191,10 @@ impl Writer<'_, '_> {
     fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3]) {
         let (second, has_otherwise) =
             (self.label(), !matches!(&otherwise.kind, ExprKind::Sequence(all) if all.is_empty()));
-        self.jump_unless(condition, second);
+        if let Some(holds) = self.jump_unless(condition, second) {
+            self.value(if holds { then } else { otherwise });
+            return;
+        }
         let before = self.facts.clone();
         self.value(then);
         let after_then = std::mem::replace(&mut self.facts, before);
@@ -207,7 +210,8 @@ impl Writer<'_, '_> {
         self.facts.retain(|fact| after_then.contains(fact));
     }
 
-    fn jump_unless(&mut self, condition: &Expr, target: Label) {
+    /// If the condition is known, gives that instead.
+    fn jump_unless(&mut self, condition: &Expr, target: Label) -> Option<bool> {
         let ExprKind::Primitive(Primitive::Machine(op), operands) = &condition.kind else {
             return self.jump_if_zero(condition, target);
         };
@@ -222,6 +226,9 @@ impl Writer<'_, '_> {
         };
         let words = self.machine_operands(operands);
         self.at(condition.span);
+        if let (Some(left), Some(right)) = (constant(words[0]), constant(words[1])) {
+            return Some(fold(*op, left, right) != Some(0));
+        }
         // With a NaN, an ordering and its opposite both fail.
         if operands[0].repr == Repr::Float && !matches!(op, Op::Eq | Op::Ne) {
             let next = self.label();
@@ -231,15 +238,15 @@ impl Writer<'_, '_> {
         } else {
             self.emit(fails, &[], &operands![words[0], words[1], target]);
         }
+        None
     }
 
-    fn jump_if_zero(&mut self, condition: &Expr, target: Label) {
+    fn jump_if_zero(&mut self, condition: &Expr, target: Label) -> Option<bool> {
         let truth = self.number(condition);
-        match constant(truth) {
-            Some(0) => self.jump(target),
-            Some(_) => {}
-            None => self.emit(Op::JumpEq, &[], &operands![truth, 0, target]),
+        if constant(truth).is_none() {
+            self.emit(Op::JumpEq, &[], &operands![truth, 0, target]);
         }
+        constant(truth).map(|truth| truth != 0)
     }
 
     pub fn machine_operands(&mut self, operands: &[Expr]) -> Vec<Operand> {

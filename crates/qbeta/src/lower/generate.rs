@@ -1,6 +1,6 @@
 //! Generating an object: in place, or by a call of a function that does it.
 
-use rootstock_machine::{Operand, Register};
+use rootstock_machine::{Kind, Op, Operand, Register, Value};
 
 use super::frames::{FrameId, Home, Need};
 use super::places::{Base, Held, Object};
@@ -65,7 +65,9 @@ impl<'p> Writer<'_, 'p> {
         let need = if is_kept { Need::KEPT_ORIGIN } else { Need::ORIGIN };
         let pointer = origin.zip(enclosing).map(|(origin, enclosing)| self.pointer(origin, enclosing, need));
         let is_new = outcome == Outcome::Object && yields == Repr::Reference && self.code(descriptor).forward.is_none();
-        match self.call_with(function.into(), pointer.unwrap_or_default(), request) {
+        match self.call_with(pointer.unwrap_or_default(), request, |this, words, kinds| {
+            this.call_code(function.into(), words, kinds)
+        }) {
             Held::Object(object) if is_new => {
                 Held::Object(Object { class: Some(descriptor), is_exact: true, is_present: true, ..object })
             }
@@ -73,13 +75,18 @@ impl<'p> Writer<'_, 'p> {
         }
     }
 
-    /// Calls code that generates an object.
-    pub fn call_with(&mut self, callee: Operand, mut words: Vec<Operand>, request: &Request) -> Held {
+    /// Passes an origin and the arguments to a `call` of code that generates an object.
+    pub fn call_with(
+        &mut self,
+        mut words: Vec<Operand>,
+        request: &Request,
+        call: impl FnOnce(&mut Self, &[Operand], &[Kind]) -> Vec<Register>,
+    ) -> Held {
         for &(argument, repr) in &request.arguments {
             words.extend(self.words(argument, repr));
         }
         let kinds = self.all.kinds(request.yields);
-        let results: Vec<_> = self.call_code(callee, &words, &kinds).into_iter().map(Operand::from).collect();
+        let results: Vec<_> = call(self, &words, &kinds).into_iter().map(Operand::from).collect();
         self.assemble(&results, request.yields)
     }
 
@@ -294,17 +301,12 @@ impl<'p> Writer<'_, 'p> {
         let origin = self.pointee(&pointer, enclosing);
         if self.program.is_inline(level) {
             let message = format!("this `{}` has no origin, since it was never constructed", self.all.title(level));
-            self.fail_if(
-                rootstock_machine::Op::JumpEq,
-                [pointer[0], rootstock_machine::Value::Nil.into()],
-                message,
-                &[],
-            );
+            self.fail_if(Op::JumpEq, [pointer[0], Value::Nil.into()], message, &[]);
         }
         origin
     }
 
-    fn read_origin(&mut self, place: Object, kind: rootstock_machine::Kind, level: DescriptorId) -> Operand {
+    fn read_origin(&mut self, place: Object, kind: Kind, level: DescriptorId) -> Operand {
         if self.program.is_inline(level) { self.read(place, kind) } else { self.read_fixed(place, kind, true) }
     }
 

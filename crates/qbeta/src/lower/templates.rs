@@ -148,7 +148,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn implementation(&self, class: DescriptorId, selector: &Selector) -> Option<Routine> {
+    pub(super) fn implementation(&self, class: DescriptorId, selector: &Selector) -> Option<Routine> {
         if !self.program.extends(class, self.owner(selector)) {
             return None;
         }
