@@ -11,7 +11,7 @@ use super::{Lowering, Routine};
 use crate::program::{AttributeId, DescriptorId, Outcome};
 
 /// Up to this many classes are told apart by comparing. More are dispatched through a slot.
-const MOST_CHOICES: usize = 6;
+const MOST_CHOICES: usize = 8;
 
 impl Lowering<'_> {
     /// Each class under `class` with its code for a selector, if they are few.
