@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::check::Checker;
 use crate::flow::{Flow, Node};
 use crate::program::{
-    AttributeId, Call, DescriptorId, Expr, ExprKind, Form, Nature, Outcome, Primitive, Program, Repr, Target,
+    AttributeId, Call, DescriptorId, Expr, ExprKind, Form, Nature, Outcome, Primitive, Program, Repr, Scalar, Target,
 };
 
 /// How the program uses one descriptor.
@@ -56,6 +56,8 @@ pub(crate) struct Reach {
     /// Whether objects need room for a hash of their identity.
     pub hashes: bool,
     pub flow: Flow,
+    /// The variables through which threads synchronise: locks, and any Boolean in a program that forks.
+    pub synchronising: FxHashSet<AttributeId>,
 }
 
 impl std::ops::Index<DescriptorId> for Reach {
@@ -76,6 +78,7 @@ impl Reach {
             kept_virtuals: FxHashSet::default(),
             suspended: FxHashSet::default(),
             resumed: FxHashSet::default(),
+            forks: false,
         };
         walk.include(root);
         walk.run();
@@ -83,6 +86,7 @@ impl Reach {
         walk.settle_escapes();
         walk.find_coroutines();
         walk.solve_flow();
+        walk.find_flags();
         walk.reach
     }
 
@@ -113,6 +117,7 @@ struct Walk<'a, 'f> {
     /// The declared descriptors of the objects that are suspended, and of those that are called.
     suspended: FxHashSet<DescriptorId>,
     resumed: FxHashSet<DescriptorId>,
+    forks: bool,
 }
 
 impl Walk<'_, '_> {
@@ -374,9 +379,16 @@ impl Walk<'_, '_> {
             Primitive::IdentityHash => self.reach.hashes = true,
             Primitive::Suspend(class) => _ = self.suspended.insert(class),
             Primitive::Resume(class) | Primitive::Attach(class) | Primitive::Fork(class) => {
-                _ = self.resumed.insert(class)
+                self.resumed.insert(class);
+                self.forks |= matches!(primitive, Primitive::Fork(_));
             }
-            _ if primitive.takes_variable() => self.change(&operands[0]),
+            Primitive::PutPiece(_) => self.change(&operands[0]),
+            _ if primitive.takes_variable() => {
+                self.change(&operands[0]);
+                if let ExprKind::Field(_, lock) = operands[0].kind {
+                    self.reach.synchronising.insert(lock);
+                }
+            }
             _ => {}
         }
     }
@@ -436,6 +448,17 @@ impl Walk<'_, '_> {
                 }
             }
         }
+    }
+
+    fn find_flags(&mut self) {
+        let (program, reach) = (&self.checker.program, &mut self.reach);
+        if !self.forks {
+            return reach.synchronising.clear();
+        }
+        let is_flag = |item: &&AttributeId| {
+            program[**item].declared_type.is_some_and(|it| program[it].nature == Nature::Scalar(Scalar::Boolean))
+        };
+        reach.synchronising.extend(reach.assigned.iter().filter(is_flag));
     }
 
     fn find_coroutines(&mut self) {

@@ -72,12 +72,8 @@ impl Checker<'_> {
             let decl = self.modules.decl(module);
             let Decl { name, desc, .. } = self.modules.ast[decl];
             let descriptor = self.add_descriptor(Text::Desc(desc), Form::Module, Some(name), around);
-            let is_library = self.program[descriptor].is_built_in
-                || module != self.modules.main()
-                    && (self.notes(owner).is_library
-                        && self.program[owner].enclosing.is_some()
-                        && self.is_in_lib(owner)
-                        || owner == self.root && name.symbol == Symbol::LIB);
+            let is_library =
+                self.program[descriptor].is_built_in || module != self.modules.main() && self.is_in_lib(descriptor);
             let notes = self.notes_mut(descriptor);
             (notes.module, notes.is_library) = (Some(module), is_library);
             descriptor
@@ -95,7 +91,10 @@ impl Checker<'_> {
     }
 
     fn is_in_lib(&self, descriptor: DescriptorId) -> bool {
-        self.program.nest(descriptor).any(|level| self.notes(level).label == Some(Symbol::LIB))
+        let is_lib = |level: DescriptorId| {
+            self.program[level].enclosing == Some(self.root) && self.notes(level).label == Some(Symbol::LIB)
+        };
+        self.program.nest(descriptor).any(is_lib)
     }
 
     /// The singular descriptor that `text` makes where it stands.
@@ -218,12 +217,15 @@ impl Checker<'_> {
         let Some(earlier) = self.notes_mut(owner).names.insert(name.symbol, attribute) else { return };
         let earlier_name = self.program[earlier].name;
         let in_signature =
-            self.program[owner].attributes[..].iter().take(self.notes(owner).signature_length).any(|&it| it == earlier);
+            self.program[owner].attributes.iter().take(self.notes(owner).signature_length).any(|&it| it == earlier);
         if is_prolonged {
             self.attributes[attribute.index()].namesake = Some(earlier);
         } else if !in_signature {
             let message = format!("`{}` is declared twice", self.spelling(name));
-            self.report(Diagnostic::error(name.span, message).with_related(earlier_name.span, "first declared here"));
+            let error = Diagnostic::error(name.span, message).with_related(earlier_name.span, "first declared here");
+            let differs = name.spelling != earlier_name.spelling;
+            self.report(if differs { error.with_note("case does not matter in names") } else { error });
+            self.notes_mut(owner).names.insert(name.symbol, earlier);
         }
     }
 
@@ -272,6 +274,9 @@ impl Checker<'_> {
 
     /// The number after `%basic` in a pattern, without declaring what it holds.
     pub(super) fn declared_primitive(&self, attribute: AttributeId) -> Option<u32> {
+        if let Some(descriptor) = self.program[attribute].descriptor {
+            return self.notes(descriptor).primitive.filter(|&number| number != primitive::INNER_WITH_RESULT);
+        }
         let Text::Desc(desc) = self.attributes[attribute.index()].text? else { return None };
         self.modules.ast.properties(desc).find_map(|property| self.primitive_number(property))
     }

@@ -12,6 +12,10 @@ use crate::syntax::{self, DeclKind, ExprId, ExprKind as Syntax, Item, List, Name
 
 impl Checker<'_> {
     pub(super) fn expression(&mut self, id: ExprId, scope: Scope) -> Option<Typed> {
+        self.deeper(self.modules.ast[id].span, |this| this.check_expression(id, scope))
+    }
+
+    fn check_expression(&mut self, id: ExprId, scope: Scope) -> Option<Typed> {
         let syntax::Expr { kind, span } = self.modules.ast[id];
         match kind {
             Syntax::Integer(number) => Some(self.number(ExprKind::Integer(number), Scalar::Integer, span)),

@@ -173,6 +173,8 @@ impl Checker<'_> {
         let expr = if let Start::Constant(constant) = &self.attributes[item.index()].start {
             let constant = Expr { span, ..constant.clone() };
             if holder.acts { Expr::sequence(vec![holder, constant], span) } else { constant }
+        } else if self.program[owner].nature == Nature::String {
+            return self.fail(span, "a string holds only its bytes, and has no room for a data item");
         } else if self.is_length(item) {
             Expr::new(ExprKind::Primitive(Primitive::Length(owner), vec![holder]), stored, span)
         } else if matches!(holder.repr, Repr::Integer | Repr::Float) {

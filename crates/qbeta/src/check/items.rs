@@ -79,7 +79,8 @@ impl Checker<'_> {
         let attribute = step.found.attribute;
         let number = self.declared_primitive(attribute);
         if self.is_array_pattern(attribute) || number == Some(primitive::THIS) {
-            let is_evaluated = kind != DeclKind::Var && !self.program[item].is_formal();
+            let is_type = kind == DeclKind::Var && (number == Some(primitive::THIS) || step.arguments.is_empty());
+            let is_evaluated = !is_type && !self.program[item].is_formal();
             let start = if is_evaluated { Start::Evaluate(text) } else { Start::Blank };
             return Some((self.step_term(&step, head, scope, Reading::Type)?, start));
         }

@@ -189,7 +189,12 @@ impl Checker<'_> {
     /// Reports a name after a dot that is not an attribute.
     pub(super) fn no_attribute<T>(&mut self, name: Name, descriptor: DescriptorId) -> Option<T> {
         if self.quiet == 0 && !self.is_broken(descriptor) {
-            let (title, spelling) = (self.title(descriptor), self.spelling(name));
+            // An object that is just an instance of a pattern goes by that.
+            let shown = self
+                .program
+                .chain(descriptor)
+                .find(|&level| self.program[level].has_block || self.program[level].form == Form::Pattern);
+            let (title, spelling) = (self.title(shown.unwrap_or(descriptor)), self.spelling(name));
             let is_operator = !spelling.starts_with(|first: char| first.is_alphabetic() || first == '_');
             let what = if is_operator { "operator" } else { "attribute" };
             let mut error = Diagnostic::error(name.span, format!("`{title}` has no {what} `{spelling}`"));
@@ -208,6 +213,11 @@ impl Checker<'_> {
 
     /// Reports an error, with the name among those of `levels` that was most likely meant.
     pub(super) fn report_with_hint(&mut self, error: Diagnostic, name: Name, levels: &[DescriptorId]) {
+        /// Each hint compares all names in scope, and nobody reads this far.
+        const MOST_HINTS: usize = 100;
+        if self.reported.len() >= MOST_HINTS {
+            return self.report(error);
+        }
         let mut holders: Vec<DescriptorId> = Vec::new();
         for &level in levels {
             let opened =

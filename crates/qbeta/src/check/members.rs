@@ -68,6 +68,30 @@ impl Checker<'_> {
         if self.program[descriptor].form != Form::Type {
             self.code(descriptor);
         }
+        self.check_binding(descriptor);
+    }
+
+    /// Warns of a binding to a pattern that neither extends the one before it nor has the same parameters.
+    fn check_binding(&mut self, binding: DescriptorId) -> Option<()> {
+        let attribute = self.notes(binding).attribute?;
+        let (declaration, head) =
+            (self.attributes[attribute.index()].declaration?, self.syntax_of(binding).superpattern?);
+        let owner = self.program[attribute].owner;
+        let (previous, holder) = (self.bound(self.program[owner].parent?, declaration), self.own_type(owner));
+        let bound = self.descriptor_of(previous);
+        let bound = self.nominal(bound);
+        let own = self.attribute_type(&holder, attribute)?.descriptor;
+        let signature = |it: DescriptorId| (self.program[it].formals.len(), self.program[it].result.is_some());
+        let is_like = signature(bound) != (0, false) && signature(bound) == signature(own);
+        if bound != self.prelude.object && !is_like && !self.program.extends(own, bound) {
+            let message = format!(
+                "`{}` is bound to a pattern that does not extend `{}`",
+                self.spelling(self.program[attribute].name),
+                self.title(bound)
+            );
+            self.warn(self.modules.ast[head].span, message);
+        }
+        Some(())
     }
 
     /// The modules that a descriptor's properties name, in their order. Naming one makes it a member.

@@ -257,14 +257,21 @@ impl<'f> Checker<'f> {
     /// Works out an answer that will be remembered. Its errors count whoever asks, and it may ask further questions.
     fn follow<T>(&mut self, span: Span, ask: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let quiet = std::mem::take(&mut self.quiet);
-        self.depth += 1;
-        let answer = if self.depth > MAX_NESTING + 8 {
-            self.fail(span, format!("declarations depend on one another more than {MAX_NESTING} deep"))
-        } else {
-            ask(self)
-        };
-        self.depth -= 1;
+        let answer = self.deeper(span, ask);
         self.quiet = quiet;
+        answer
+    }
+
+    /// Recurses. One text is only so deep, but its names may lead on through any number of others.
+    fn deeper<T>(&mut self, span: Span, ask: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        if self.depth > MAX_NESTING + MAX_NESTING / 4 {
+            let message = format!("declarations and expressions depend on one another more than {MAX_NESTING} deep");
+            self.modules.diagnostics.push(Diagnostic::error(span, message));
+            return None;
+        }
+        self.depth += 1;
+        let answer = ask(self);
+        self.depth -= 1;
         answer
     }
 }

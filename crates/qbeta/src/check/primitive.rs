@@ -5,7 +5,7 @@ use rootstock_source::Span;
 
 use super::invocation::{Actual, Invocation};
 use super::types::Type;
-use super::{Checker, Text, Typed};
+use super::{Checker, Scope, Text, Typed};
 use crate::program::{DescriptorId, Expr, ExprKind, Nature, Primitive, Repr, Scalar, fold};
 
 pub(super) const STRING: u32 = 5;
@@ -170,9 +170,9 @@ impl Checker<'_> {
                 let ty = self.wanted_type(integer);
                 Some(self.applied(Primitive::Length(holder.ty?.descriptor), vec![holder.expr], Some(ty), span))
             }
-            (ELEMENT | 117, Some(index), None, _) => self.element(holder, index, span),
+            (ELEMENT | 117, Some(index), None, _) => self.element(holder, index, scope, span),
             (208, Some(string), Some(index), Some(byte)) => {
-                let place = self.element(string, index, span)?.expr;
+                let place = self.element(string, index, scope, span)?.expr;
                 Some(Typed { expr: Expr::assign(place, self.operand(byte, integer)?), ty: None })
             }
             (118, None, ..) => {
@@ -263,13 +263,16 @@ impl Checker<'_> {
         Some(self.applied(primitive(class), [object].into_iter().chain(budget).collect(), None, span))
     }
 
-    fn element(&mut self, array: Typed, index: Typed, span: Span) -> Option<Typed> {
+    fn element(&mut self, array: Typed, index: Typed, scope: Scope, span: Span) -> Option<Typed> {
         let ((array, ty), index) = (self.valued(array)?, self.operand(index, Wants::Number(Scalar::Integer))?);
         let element = match self.program[ty.descriptor].nature {
             Nature::String => self.scalar_type(Scalar::Char),
             _ => ty.element.clone().or_else(|| self.fail(span, "only an array or a string has elements"))?,
         };
-        if matches!(index.kind, ExprKind::Integer(-1)) && self.program[ty.descriptor].nature == Nature::String {
+        // Libraries take the length to be the element -1. Anywhere else that is a bad index.
+        if matches!(index.kind, ExprKind::Integer(-1))
+            && (self.notes(scope.descriptor).is_library || matches!(array.kind, ExprKind::This(_)))
+        {
             let integer = self.scalar_type(Scalar::Integer);
             return Some(self.applied(Primitive::Length(ty.descriptor), vec![array], Some(integer), span));
         }
@@ -278,14 +281,17 @@ impl Checker<'_> {
     }
 
     /// `a.put(v):at[i]`
-    fn put_element(&mut self, array: Typed, actuals: Vec<Actual>, scope: super::Scope, span: Span) -> Option<Typed> {
+    fn put_element(&mut self, array: Typed, actuals: Vec<Actual>, scope: Scope, span: Span) -> Option<Typed> {
         let (&[Actual::Written(value), Actual::Written(index)], Some(element)) =
             (&actuals[..], &array.ty.clone()?.element)
         else {
             return self.misdeclared(115, span);
         };
         let (value, index) = (self.value_as(Text::Head(value), element, scope), self.expression(index, scope)?);
-        let place = self.element(array, index, span)?.expr;
+        let place = self.element(array, index, scope, span)?.expr;
+        if !matches!(place.kind, ExprKind::Element(..)) {
+            return self.fail(span, "the length of an array cannot be changed");
+        }
         Some(Typed { expr: Expr::assign(place, value?), ty: None })
     }
 

@@ -125,13 +125,16 @@ impl Checker<'_> {
             Nature::String if self.notes(descriptor).alias.is_none() => {
                 return self.fail(span, "`String` cannot be extended");
             }
+            Nature::Value | Nature::Scalar(_) if self.program[descriptor].form == Form::Module => {
+                return self.fail(span, "a module cannot be a value");
+            }
             Nature::Scalar(_) => Nature::Value,
             inherited => inherited,
         };
         let (formals, result) = (self.program[parent].formals.clone(), self.program[parent].result);
         let own = &mut self.program[descriptor];
         (own.parent, own.nature, own.formals, own.result) = (Some(parent), nature, formals, result);
-        own.is_static &= nature == Nature::Object;
+
         Some(())
     }
 

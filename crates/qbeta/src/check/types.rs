@@ -273,10 +273,10 @@ impl Checker<'_> {
     pub(super) fn term(&mut self, expr: ExprId, scope: Scope, reading: Reading) -> Option<Term> {
         match self.modules.ast[expr].kind {
             ExprKind::Pattern(path) => self.term(path, scope, Reading::Pattern),
-            ExprKind::Invoke { .. } => {
-                let step = self.last_step(expr, scope, reading)?;
-                self.step_term(&step, expr, scope, reading)
-            }
+            ExprKind::Invoke { .. } => self.deeper(self.modules.ast[expr].span, |this| {
+                let step = this.last_step(expr, scope, reading)?;
+                this.step_term(&step, expr, scope, reading)
+            }),
             ExprKind::Object(desc) => Some(self.singular_term(Text::Desc(desc), scope, reading)),
             _ => Some(Term::Known(self.value(expr, scope)?.1)),
         }

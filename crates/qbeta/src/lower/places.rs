@@ -262,6 +262,9 @@ impl Writer<'_, '_> {
         let held = if self.is_fixed(item) {
             let content = self.read_fixed(place, kind(own.repr), own.is_formal());
             self.assemble(&[content], own.repr)
+        } else if self.synchronises(place, item) {
+            let address = self.address(place);
+            Held::Number(self.compute(Op::AtomicLoad, Kind::I32, &address).into())
         } else {
             self.load(place, own.repr)
         };
@@ -283,7 +286,16 @@ impl Writer<'_, '_> {
             }
         }
         let place = object.field(self.all.offset(item));
+        if self.synchronises(place, item) {
+            let (word, [base, offset]) = (self.word(held, repr), self.address(place));
+            return self.emit(Op::AtomicStore, &[], &[base, offset, word]);
+        }
         self.store(place, repr, held);
+    }
+
+    /// Whether other accesses must keep their order around this one, also on processors that would not.
+    fn synchronises(&self, place: Object, item: AttributeId) -> bool {
+        self.reach.synchronising.contains(&item) && !self.is_in_registers(place)
     }
 
     /// Gives the items of a new object that have no argument their first values: zero, or the empty string.
