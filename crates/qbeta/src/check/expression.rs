@@ -19,6 +19,11 @@ impl Checker<'_> {
         let syntax::Expr { kind, span } = self.modules.ast[id];
         match kind {
             Syntax::Integer(number) => Some(self.number(ExprKind::Integer(number), Scalar::Integer, span)),
+            Syntax::Oversized(_) => {
+                let error = Diagnostic::error(span, "this number is too large for an integer");
+                self.report(error.with_note(format!("integers run from {} to {}", i32::MIN, i32::MAX)));
+                None
+            }
             Syntax::Char(byte) => Some(self.number(ExprKind::Integer(byte.into()), Scalar::Char, span)),
             Syntax::Float(number) => Some(self.number(ExprKind::Float(number), Scalar::Float, span)),
             Syntax::String(bytes) => {

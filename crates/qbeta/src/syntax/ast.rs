@@ -114,6 +114,8 @@ pub struct Expr {
 pub enum ExprKind {
     /// `12`. The sign of `-12` is part of it.
     Integer(i32),
+    /// Digits that are too many for an integer. That is no error where a factor or a quantity is wanted.
+    Oversized(f64),
     /// `1.5`. The sign of `-1.5` is part of it.
     Float(f64),
     /// `'c'`

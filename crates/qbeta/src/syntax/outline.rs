@@ -73,6 +73,7 @@ fn describe_declaration(ast: &Ast, decl: DeclId) -> (String, Vec<Part>) {
 fn describe_expression(ast: &Ast, expr: ExprId) -> (String, Vec<Part>) {
     match ast[expr].kind {
         ExprKind::Integer(value) => (value.to_string(), vec![]),
+        ExprKind::Oversized(value) => (value.to_string(), vec![]),
         ExprKind::Float(value) => (format!("{value:?}"), vec![]),
         ExprKind::Char(byte) => (format!("'{}'", byte.escape_ascii()), vec![]),
         ExprKind::String(bytes) => (format!("{:?}", String::from_utf8_lossy(&ast[bytes])), vec![]),

@@ -202,10 +202,10 @@ fn text(ast: &Ast, argument: ExprId) -> Option<(String, Span)> {
 }
 
 /// The value of arithmetic on literals, all taken as floats.
-pub(super) fn constant(ast: &Ast, expr: ExprId) -> Option<f64> {
+fn constant(ast: &Ast, expr: ExprId) -> Option<f64> {
     match ast[expr].kind {
         ExprKind::Integer(value) => Some(value.into()),
-        ExprKind::Float(value) => Some(value),
+        ExprKind::Float(value) | ExprKind::Oversized(value) => Some(value),
         ExprKind::Negate(operand) => constant(ast, operand).map(|value| -value),
         ExprKind::Binary { left, operator, right } => {
             let (left, right) = (constant(ast, left)?, constant(ast, right)?);

@@ -58,9 +58,9 @@ impl Checker<'_> {
                 None => others.push(used),
             }
         }
-        others.retain(|used| self.is_own_text(used.name.span));
+        others.retain(|used| !self.notes(used.scope.descriptor).is_library);
         self.check_early_reads(&others, &assignments);
-        assignments.retain(|assignment| self.is_own_text(assignment.target.name.span));
+        assignments.retain(|assignment| !self.notes(assignment.target.scope.descriptor).is_library);
         others.extend(assignments.iter().map(|assignment| assignment.target));
         self.check_hidden_names(&others);
         self.check_access(&others);

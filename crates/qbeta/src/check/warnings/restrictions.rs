@@ -36,7 +36,7 @@ impl Checker<'_> {
         }
         if self.is_property_used(&[Symbol::ARGUMENTS, Symbol::IMMUTABLE]) {
             for descriptor in (0..self.descriptors.len() as u32).map(DescriptorId) {
-                if !self.program[descriptor].is_built_in {
+                if !self.notes(descriptor).is_library {
                     self.check_arguments(descriptor);
                     self.check_immutable_superpattern(descriptor);
                 }
@@ -74,9 +74,10 @@ impl Checker<'_> {
     }
 
     fn extends_listed(&mut self, class: DescriptorId, listing: &Listing) -> bool {
-        listing.attributes.iter().any(|&listed| {
-            !self.program[listed].is_data()
-                && self.class_of(listed).is_some_and(|listed| self.program.extends(class, listed))
+        listing.attributes.iter().any(|&listed| match self.program[listed].name.symbol {
+            _ if self.program[listed].is_data() => false,
+            marker @ (Symbol::IMMUTABLE | Symbol::UNIQUE) => self.has_marker(class, marker),
+            _ => self.class_of(listed).is_some_and(|listed| self.program.extends(class, listed)),
         })
     }
 
@@ -176,9 +177,7 @@ impl Checker<'_> {
                 let Attribute { owner, name, .. } = self.program[formal];
                 let Some(class) = self.class_of(formal).filter(|_| owner == descriptor) else { continue };
                 let is_value = !matches!(self.program[class].nature, Nature::Object | Nature::Array(_));
-                let is_allowed = lists(self, Symbol::IMMUTABLE) && (is_value || self.is_immutable(class))
-                    || lists(self, Symbol::UNIQUE) && self.has_marker(class, Symbol::UNIQUE)
-                    || self.extends_listed(class, &listing);
+                let is_allowed = takes_values && is_value || self.extends_listed(class, &listing);
                 if !is_allowed {
                     let (name, title) = (self.spelling(name), self.title(level));
                     let message = format!("the type of `{name}` is not among the `%arguments` of `{title}`");

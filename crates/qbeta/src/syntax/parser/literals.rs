@@ -18,11 +18,8 @@ impl Parser<'_, '_> {
             (Kind::Char, _) => self.char(inside)?,
             (Kind::String, _) => self.string(inside)?,
             (Kind::Integer, Ok(value)) => ExprKind::Integer(value),
-            (Kind::Integer, Err(_)) if !self.at_unit() => {
-                let error = Diagnostic::error(span, "this number is too large for an integer");
-                return Err(self.report(error.with_note(format!("integers run from {} to {}", i32::MIN, i32::MAX))));
-            }
             _ => match digits.parse::<f64>() {
+                Ok(value) if token == Kind::Integer && !self.at_unit() => ExprKind::Oversized(value),
                 Ok(value) if value.is_finite() => ExprKind::Float(value),
                 _ => return Err(self.fail(span, "this number is too large for a float")),
             },
