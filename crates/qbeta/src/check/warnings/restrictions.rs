@@ -171,8 +171,7 @@ impl Checker<'_> {
     fn check_arguments(&mut self, descriptor: DescriptorId) {
         for level in self.program.chain(descriptor).skip(1).collect::<Vec<_>>() {
             let Some(listing) = self.listing(level, Symbol::ARGUMENTS) else { continue };
-            let lists =
-                |this: &Self, marker| listing.attributes.iter().any(|&it| this.program[it].name.symbol == marker);
+            let takes_values = listing.attributes.iter().any(|&it| self.program[it].name.symbol == Symbol::IMMUTABLE);
             for formal in self.program.data_formals(descriptor).collect::<Vec<_>>() {
                 let Attribute { owner, name, .. } = self.program[formal];
                 let Some(class) = self.class_of(formal).filter(|_| owner == descriptor) else { continue };
