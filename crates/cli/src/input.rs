@@ -1,8 +1,9 @@
 //! The files that a command is given.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rootstock::machine::{Module, Refusal, Verified, combine, link};
 use rootstock::source::{Diagnostic, MAX_SOURCE_BYTES, Severity, Source, Sources};
@@ -33,6 +34,11 @@ impl Files {
     /// The files as one module that keeps its templates, and may have any import open.
     pub fn combine(&self) -> Result<Verified, Failure> {
         Ok(combine(self.modules().collect::<Result<Vec<_>, _>>()?)?)
+    }
+
+    /// Whether any of the files is Tree.
+    pub fn has_tree(&self) -> bool {
+        self.paths.iter().any(|path| Language::of(path, self.language) == Language::Tree)
     }
 
     /// The one Tree file that `feature` takes.
@@ -85,6 +91,17 @@ pub fn read(path: &Path) -> Result<Source, Failure> {
         Ok(None) => Err(Failure::refusal(format!("{name} passes the limit of {} MiB", MAX_SOURCE_BYTES >> 20))),
         Err(error) => Err(Failure::refusal(format!("cannot read {name}: {error}"))),
     }
+}
+
+/// All that is piped to standard input, for a command that runs a program more than once.
+pub fn piped() -> Result<Arc<[u8]>, Failure> {
+    let mut input = Vec::new();
+    if !io::stdin().is_terminal() {
+        io::stdin()
+            .read_to_end(&mut input)
+            .map_err(|error| Failure::refusal(format!("cannot read the input: {error}")))?;
+    }
+    Ok(input.into())
 }
 
 /// The bytes of a file or a pipe, unless there are too many.

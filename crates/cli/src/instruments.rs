@@ -7,6 +7,7 @@ use rootstock::machine::limits::DEFAULT_MEMORY_BYTES;
 use rootstock::machine::standard::STDERR;
 use rootstock::machine::{Refusal, Verified, link};
 use rootstock::{Caller, Machine};
+use rootstock_debugger::detect_races;
 use rootstock_inspect::Counters;
 use rootstock_tree::{Instrumentation, Observers, Rules, Shadow, Sink, explain_bad_accesses, lower};
 use rustix::process::{Resource, getrlimit};
@@ -24,7 +25,7 @@ enum Trace {
 
 #[derive(clap::Args)]
 pub struct Instruments {
-    /// Stop a Tree program at its first bad access or bad return
+    /// Stop a Tree program at its first bad access or bad return, and any other at its first data race
     #[arg(long)]
     sanitize: bool,
     /// Show on stderr what a Tree program does
@@ -39,17 +40,32 @@ pub struct Instruments {
 }
 
 impl Instruments {
+    fn finds_races(&self, files: &Files) -> bool {
+        self.sanitize && self.trace.is_none() && !files.has_tree()
+    }
+
+    /// Races are looked for while threads take turns.
+    pub fn seed(&self, files: &Files, asked: Option<u64>) -> Option<u64> {
+        asked.or(self.finds_races(files).then_some(0))
+    }
+
     /// The memory that the machine needs to give the program what the user has asked for.
-    pub fn memory_size(&self, asked: Option<u64>) -> Option<u64> {
+    pub fn memory_size(&self, files: &Files, asked: Option<u64>) -> Option<u64> {
         // Under a cap on address space, the machine settles the default.
         let default = || getrlimit(Resource::As).current.is_none().then_some(DEFAULT_MEMORY_BYTES);
-        if self.sanitize { asked.or_else(default).map(Shadow::memory_for) } else { asked }
+        if self.sanitize && files.has_tree() { asked.or_else(default).map(Shadow::memory_for) } else { asked }
     }
 
     /// The module to run. The machine gets the host functions that it imports.
     pub fn prepare(&self, files: &Files, machine: &mut Machine) -> Result<(Verified, Option<Counters>), Failure> {
-        let module =
-            if self.sanitize || self.trace.is_some() { self.watched_tree(files, machine)? } else { files.link()? };
+        let module = if self.finds_races(files) {
+            detect_races(machine);
+            files.link()?
+        } else if self.sanitize || self.trace.is_some() {
+            self.watched_tree(files, machine)?
+        } else {
+            files.link()?
+        };
         if !self.profile && !self.coverage {
             return Ok((module, None));
         }

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU32;
 use rootstock_machine::analysis::{FlowGraph, Roots};
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Body, Group, Instruction, Kind, Label, Op, Operand, Register};
+use rootstock_runtime::{Request, Service};
 use rootstock_source::Span;
 
 use crate::Profiling;
@@ -34,6 +35,11 @@ impl Routine {
     /// The number of the step at an address.
     pub(crate) fn index_of(&self, step: usize) -> usize {
         (step - self.steps.as_ptr() as usize) / size_of::<Step>()
+    }
+
+    /// The slots that hold live references in a frame that will go on at a step.
+    pub(crate) fn references_at(&self, step: usize) -> &[Register] {
+        self.roots.binary_search_by_key(&(step as u32), |roots| roots.0).map_or(&[], |found| &self.roots[found].1)
     }
 
     pub(crate) fn decode(body: &Body, profiling: Option<Profiling>, is_shared: bool) -> Routine {
@@ -228,6 +234,7 @@ impl Decoder<'_> {
                 self.with_list(code, callee, &inputs[1..], instruction);
             }
             Op::Return => self.with_list(Code::Return, 0, inputs, instruction),
+            Op::Service if Request(constant(0)).service() == Service::Line => self.emit(Code::Line, constant(0), 0, 0),
             Op::Service | Op::Trap => self.with_list(Code::Request, constant(0), &inputs[1..], instruction),
             Op::Tick => self.emit(Code::Tick, 0, 0, 0),
             Op::Unlikely => {}

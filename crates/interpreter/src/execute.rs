@@ -269,6 +269,12 @@ impl Interpreter {
                                 fail!(Service::Ticks)
                             }
                         }
+                        Code::Line => {
+                            if runtime.program().lines().pass(Request(step.a).detail()) {
+                                cold_path();
+                                pause!(Pause::Request(Request(step.a)))
+                            }
+                        }
                         Code::Count => {
                             let routine = self.routine_of(runtime, &*(*slots.sub(1) as *const Row));
                             let count = routine.counts.get_unchecked(step.a as usize);

@@ -9,11 +9,12 @@
 //! caller's frame. None of this is in guest memory.
 #![allow(unsafe_code)]
 
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Acquire;
 
 use rootstock_machine::FunctionId;
 use rootstock_machine::limits::MAX_STACK_BYTES;
-use rootstock_runtime::{Context, Row};
+use rootstock_runtime::{Activation, Context, Row, Visitor};
 use rootstock_source::Span;
 
 use crate::decode::Routine;
@@ -93,12 +94,29 @@ impl Stack {
 
     /// Tells where each activation stands, innermost first.
     pub fn frames(&self, visit: &mut dyn FnMut(FunctionId, Span)) {
+        _ = self.activations(&mut |activation| {
+            visit(activation.function, activation.span);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Shows each activation, innermost first.
+    pub fn activations(&self, visit: &mut Visitor) -> ControlFlow<()> {
         let (mut base, mut next) = (self.base, self.next);
         while base != 0 {
             let (function, routine) = self.frame(base);
-            visit(function, routine.spans[routine.index_of(next).saturating_sub(1)]);
+            let step = routine.index_of(next);
+            visit(Activation {
+                function,
+                span: routine.spans[step.saturating_sub(1)],
+                height: (0, base),
+                registers: &self.words[base..],
+                references: routine.references_at(step),
+                bindings: &[],
+            })?;
             (base, next) = self.caller(base);
         }
+        ControlFlow::Continue(())
     }
 
     /// Replaces each live reference, and gives the number of frames.
@@ -106,11 +124,9 @@ impl Stack {
         let (mut base, mut next, mut frames) = (self.base, self.next, 0);
         while base != 0 {
             let routine = self.frame(base).1;
-            if let Ok(found) = routine.roots.binary_search_by_key(&(routine.index_of(next) as u32), |roots| roots.0) {
-                for register in &routine.roots[found].1 {
-                    let word = &mut self.words[base + register.index()];
-                    *word = visit(*word as u32).into();
-                }
+            for register in routine.references_at(routine.index_of(next)) {
+                let word = &mut self.words[base + register.index()];
+                *word = visit(*word as u32).into();
             }
             (base, next) = self.caller(base);
             frames += 1;

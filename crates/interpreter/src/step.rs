@@ -89,6 +89,8 @@ macro_rules! define_codes {
             Release,
             MarkCard,
             Tick,
+            /// Makes request `a` if an observer wants to be told of this line.
+            Line,
             /// Counts a run of block `a`.
             Count,
             /// `Count`, at the entry or a loop's head: the block is hot after `b` runs.

@@ -25,8 +25,8 @@ pub use builder::Builder;
 pub use code::Code;
 pub use link::{Refusal, combine, link};
 pub use module::{
-    Block, Data, Definition, Dynamic, Function, Instance, Layout, Linkage, Module, Shape, Sharing, Signature, Symbol,
-    TemplateValue, ValueType,
+    Block, Data, Definition, Dynamic, Field, Function, Instance, Layout, Linkage, Module, Shape, Sharing, Signature,
+    Symbol, TemplateValue, ValueType,
 };
 pub use op::{Effect, Flow, Group, Info, Slot};
 pub use operand::{BlockId, DataId, DynamicId, FunctionId, Kind, Label, Operand, Register, TextId, Value, VariableId};

@@ -245,6 +245,19 @@ pub struct Layout {
     pub element: Option<Shape>,
     /// The descriptor that this one extends, for `IS_A`.
     pub parent: Option<DataId>,
+    /// The source's names for what it holds, for a debugger.
+    pub fields: Vec<Field>,
+}
+
+/// A named number or reference in an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Its name in the source.
+    pub name: String,
+    /// Where it is, from the object's first byte.
+    pub offset: u32,
+    /// What it holds.
+    pub kind: Kind,
 }
 
 impl Layout {

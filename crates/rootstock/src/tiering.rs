@@ -4,12 +4,13 @@
 //! below at most one native stack.
 
 use std::mem::offset_of;
+use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
 use rootstock_interpreter::{self as interpreter, Interpreter, Profiling};
 use rootstock_machine::{Body, Builder, FunctionId, Kind, Op, operands};
 use rootstock_native::{self as native, Jit, Role};
-use rootstock_runtime::{Cause, Context, Request, Row, Runtime, Service};
+use rootstock_runtime::{Cause, Context, Request, Row, Runtime, Service, Visitor};
 use rootstock_source::Span;
 use rustc_hash::FxHashMap;
 
@@ -205,6 +206,10 @@ impl rootstock_runtime::Engine for Tiers {
         self.jit.frames(&stack.native, visit);
         // A frame whose loop runs as native code stands at no place, so it is not shown twice.
         stack.interpreted.frames(visit);
+    }
+
+    fn activations(&self, stack: &Stack, visit: &mut Visitor) -> ControlFlow<()> {
+        stack.interpreted.activations(visit)
     }
 
     fn roots(&self, stack: &mut Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize {

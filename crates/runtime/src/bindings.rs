@@ -29,6 +29,10 @@ impl Bindings {
         self.values.as_ptr() as u64
     }
 
+    pub(crate) fn values(&self) -> &[u64] {
+        &self.values
+    }
+
     pub(crate) fn bind(&mut self, symbol: usize, value: u64) {
         self.hidden.push((symbol, std::mem::replace(&mut self.values[symbol], value)));
     }

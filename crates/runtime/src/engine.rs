@@ -1,9 +1,11 @@
 //! What the runtime needs of whatever executes instructions.
 
+use std::ops::ControlFlow;
+
 use rootstock_machine::FunctionId;
 use rootstock_source::Span;
 
-use crate::{Cause, Context, Request, Runtime};
+use crate::{Cause, Context, Request, Runtime, Visitor};
 
 /// Executes the bodies of a [`Program`](crate::Program).
 pub trait Engine: Send + Sync + 'static {
@@ -25,6 +27,9 @@ pub trait Engine: Send + Sync + 'static {
 
     /// Tells where each activation stands, innermost first and inlined ones too.
     fn frames(&self, stack: &Self::Stack, visit: &mut dyn FnMut(FunctionId, Span));
+
+    /// Shows the activations that are interpreted. The runtime adds what it knows of their segment.
+    fn activations(&self, stack: &Self::Stack, visit: &mut Visitor) -> ControlFlow<()>;
 
     /// Replaces each live reference of a stack that has made a request. Gives the number of frames.
     fn roots(&self, stack: &mut Self::Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize;

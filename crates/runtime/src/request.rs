@@ -83,6 +83,10 @@ services! {
     Notify,
     /// [`Context::turn`](crate::Context::turn) has gone below zero.
     Turn,
+    /// A probe of an access. The detail tells what is done, to how many bytes.
+    Access,
+    /// A probe at the start of a line, if [`Lines::pass`](crate::Lines::pass) says so of the detail.
+    Line,
     /// An array was to have the given length.
     NegativeLength,
     /// An atomic instruction was given this address.

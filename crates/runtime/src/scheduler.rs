@@ -168,8 +168,8 @@ impl<S> State<S> {
         self.threads.values().all(|record| waits_for_ever(record.status))
     }
 
-    /// Tells those whom it concerns that a thread has stopped running.
-    pub(crate) fn hand_on(&mut self) {
+    /// Tells those whom it concerns that a thread has stopped running. With a seed, `favored` is next if it is ready.
+    pub(crate) fn hand_on(&mut self, favored: u32) {
         if let Some(collector) = self.collector {
             self.threads[&collector].alarm.notify_one();
         }
@@ -184,7 +184,8 @@ impl<S> State<S> {
         self.wake(usize::MAX, |wait| matches!(wait, Wait::Time(due) if due <= now));
         let ready: Vec<_> = self.threads.iter().filter(|(_, record)| record.status == Status::Ready).collect();
         if let Some(turns) = self.turns.as_mut().filter(|_| !ready.is_empty()) {
-            let (&thread, record) = ready[turns.random.rand_range(0..ready.len() as u64) as usize];
+            let drawn = ready[turns.random.rand_range(0..ready.len() as u64) as usize];
+            let (&thread, record) = ready.into_iter().find(|&(&thread, _)| thread == favored).unwrap_or(drawn);
             turns.thread = thread;
             record.alarm.notify_one();
         }

@@ -83,6 +83,9 @@ pub enum Cause {
     /// No thread can go on. Each line after the first tells what one waits for.
     #[error("{0}")]
     Deadlock(String),
+    /// Two threads have touched one place in no order. The lines after the first tell where.
+    #[error("{0}")]
+    Race(String),
     /// Another thread has ended the run. Only a host function that calls the guest sees this.
     #[error("another thread has ended the run")]
     Cancelled,
@@ -109,7 +112,7 @@ impl Cause {
     pub fn can_be_caught(&self) -> bool {
         use Cause::*;
         let is_limit = matches!(self, Timeout | StepLimit(_) | OutputLimit(_));
-        !is_limit && !matches!(self, Output(_) | Input(_) | CorruptHeap(_) | Deadlock(_) | Cancelled)
+        !is_limit && !matches!(self, Output(_) | Input(_) | CorruptHeap(_) | Deadlock(_) | Race(_) | Cancelled)
     }
 }
 
@@ -171,7 +174,8 @@ impl Backtrace {
     pub const INNERMOST: usize = 16;
     const OUTERMOST: usize = 8;
 
-    pub(crate) fn collect(program: &Program, walk: impl FnOnce(&mut dyn FnMut(FunctionId, Span))) -> Backtrace {
+    /// The backtrace of the activations that `walk` tells of, innermost first.
+    pub fn collect(program: &Program, walk: impl FnOnce(&mut dyn FnMut(FunctionId, Span))) -> Backtrace {
         let mut kept = VecDeque::<(FunctionId, Span, u64)>::new();
         let (mut omitted, sources) = (0, program.sources());
         let mut visit = |function, span: Span| match kept.back_mut() {
@@ -202,7 +206,8 @@ impl Backtrace {
         self.frames.iter().find(is_users).or(self.frames.first())
     }
 
-    fn describe(&self, sources: &Sources, counted: bool) -> String {
+    /// The calls in one line. Unless `counted`, it does not say how often one repeats.
+    pub fn describe(&self, sources: &Sources, counted: bool) -> String {
         let home = self.blamed(sources).and_then(|frame| Some(sources.get(frame.span.source)?.name()));
         let amount = |count: u64| if counted { count.to_string() } else { "many".into() };
         let mut parts = Vec::new();

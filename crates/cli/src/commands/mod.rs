@@ -3,6 +3,7 @@
 pub mod build;
 pub mod check;
 pub mod diff;
+pub mod explore;
 pub mod run;
 pub mod show;
 pub mod test;

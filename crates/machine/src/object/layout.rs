@@ -4,8 +4,9 @@
 use super::Unreadable;
 use super::wire::{Reader, Stored, Writer};
 use crate::{
-    Block, BlockId, Code, Data, DataId, Definition, Dynamic, DynamicId, Function, FunctionId, Instance, Kind, Label,
-    Layout, Linkage, Register, Shape, Sharing, Signature, Symbol, TemplateValue, TextId, Value, ValueType, VariableId,
+    Block, BlockId, Code, Data, DataId, Definition, Dynamic, DynamicId, Field, Function, FunctionId, Instance, Kind,
+    Label, Layout, Linkage, Register, Shape, Sharing, Signature, Symbol, TemplateValue, TextId, Value, ValueType,
+    VariableId,
 };
 
 macro_rules! records {
@@ -59,7 +60,8 @@ records! {
     Code { registers, register_names, values, bytes, spans }
     Instance { template, block, sharing }
     Data { symbol, size, alignment, bytes, relocations, references, layout }
-    Layout { fixed, element, parent }
+    Layout { fixed, element, parent, fields }
+    Field { name, offset, kind }
     Shape { size, references }
     Dynamic { symbol, holds, default }
     Block { symbol, values }

@@ -15,6 +15,7 @@ mod frames;
 mod generate;
 mod input_output;
 pub(crate) mod layout;
+mod names;
 mod places;
 mod primitives;
 pub(crate) mod templates;

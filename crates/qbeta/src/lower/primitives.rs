@@ -222,11 +222,9 @@ impl Writer<'_, '_> {
             .all
             .hash_counter
             .get_or_insert_with(|| module.add_data(Data::new(Symbol::private("hashes"), 4, vec![0; 4])));
-        // Threads that race here at worst give two objects the same hash.
-        let last = self.compute(Op::Load, Kind::I32, &operands![counter, 0]);
+        let last = self.compute(Op::AtomicAdd, Kind::I32, &operands![counter, 0, 1]);
         let next = self.integer(Op::And, last, i32::MAX >> 1);
         let next = self.integer(Op::Add, next, 1);
-        self.emit(Op::Store, &[], &operands![counter, 0, next]);
         let earlier = self.compute(Op::AtomicCas, Kind::I32, &operands![reference, offset, 0, next]);
         self.emit(Op::Select, &[hash], &operands![earlier, earlier, next]);
         self.place(done);

@@ -97,7 +97,8 @@ impl Lowering<'_> {
         let bytes = [0, fixed.size, 0, kind as u32, 0].into_iter().flat_map(u32::to_le_bytes).collect();
         let mut data = Data::new(Symbol::private(format!("{}.template", self.title(descriptor))), 4, bytes);
         data.relocations.extend(parent.map(|parent| (SUPER, Value::Data(parent))));
-        data.layout = Some(Box::new(machine::Layout { fixed, element, parent }));
+        let fields = self.fields(descriptor, if kind == ObjectKind::Value { BOX_HEADER } else { 0 });
+        data.layout = Some(Box::new(machine::Layout { fixed, element, parent, fields }));
         let data = self.module.add_data(data);
         self.templates.insert(descriptor, Template { data, is_used: false, filled: 0, slots: Vec::new() });
         data

@@ -124,6 +124,7 @@ impl<'a, 'p> Writer<'a, 'p> {
 
     fn finish(mut self) -> Body {
         self.note_placements();
+        self.name_registers();
         self.body.instructions.append(&mut self.traps);
         if self.skips_declarations {
             let graph = FlowGraph::new(&self.body);

@@ -172,7 +172,7 @@ impl<'a> Line<'a> {
         if self.eat("OBJECT") {
             let fixed = self.shape()?;
             let element = self.eat("ELEMENT").then(|| self.shape()).transpose()?;
-            data.layout = Some(Layout { fixed, element, parent: None });
+            data.layout = Some(Layout { fixed, element, ..Layout::default() });
             data.parent = self.eat("EXTENDS").then(|| self.expression()).transpose()?;
         }
         if data.layout.is_none() || !self.is_done() {

@@ -274,6 +274,16 @@ impl<'a> Collection<'a> {
         self.marks.forward(reference)
     }
 
+    /// Where any byte of an object goes.
+    pub(crate) fn forward_inner(&self, address: u32) -> u32 {
+        self.forward(address - address % GRAIN) + address % GRAIN
+    }
+
+    /// The part of the heap that is collected.
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.marks.from.into()..u64::from(self.marks.from) + u64::from(self.marks.size)
+    }
+
     /// Mends the references in guest memory, and moves the objects.
     pub(crate) fn slide(mut self, heap: &mut Heap) -> Result<(), Cause> {
         let (marks, view) = (&self.marks, self.memory.view());

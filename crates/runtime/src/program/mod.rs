@@ -7,7 +7,7 @@ mod rows;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Mutex, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, RwLock};
 
 use rootstock_machine::standard::Standard;
 use rootstock_machine::{Definition, FunctionId, Signature, Value, Verified};
@@ -19,7 +19,7 @@ pub use self::rows::Row;
 use self::rows::{CODE_VALUE_BASE, Rows, code_value};
 use crate::heap::Descriptors;
 use crate::runtime::lock;
-use crate::{Cause, Context, Function, HostFunction};
+use crate::{Cause, Context, Function, HostFunction, Lines, Observer};
 
 /// A module, with what each of its own numbers means in the machine.
 #[derive(Debug)]
@@ -118,6 +118,8 @@ pub struct Program {
     /// Changes with each load.
     edition: AtomicUsize,
     tables: Mutex<Tables>,
+    observer: OnceLock<Arc<dyn Observer>>,
+    lines: Lines,
 }
 
 impl Program {
@@ -137,7 +139,39 @@ impl Program {
             default_bindings: boxcar::Vec::new(),
             edition: AtomicUsize::new(0),
             tables: Mutex::default(),
+            observer: OnceLock::new(),
+            lines: Lines::default(),
         }
+    }
+
+    /// Lets an observer watch all that runs.
+    ///
+    /// # Panics
+    /// If the machine has no seed, has run code, or has an observer already.
+    pub fn observe(&self, observer: Arc<dyn Observer>) {
+        assert!(self.is_seeded && !self.has_lowered.load(Relaxed), "an observer needs a new machine with a seed");
+        self.observer.set(observer).expect("a machine has one observer");
+    }
+
+    #[inline]
+    pub(crate) fn observer(&self) -> Option<&dyn Observer> {
+        self.observer.get().map(|observer| &**observer)
+    }
+
+    /// The lines that an observer wants to be told of.
+    #[inline]
+    pub fn lines(&self) -> &Lines {
+        &self.lines
+    }
+
+    /// The modules in the order of loading, each with the addresses of its data and the slots of its overridable symbols.
+    pub fn modules(&self) -> impl Iterator<Item = (&Verified, &[u32], &[u32])> {
+        self.modules.iter().map(|(_, placed)| (&placed.module, &placed.data[..], &placed.dynamics[..]))
+    }
+
+    /// A function as its module declares it.
+    pub fn declared(&self, function: FunctionId) -> &rootstock_machine::Function {
+        self.declaration(function).1
     }
 
     #[inline]
@@ -217,7 +251,8 @@ impl Program {
         lock(&self.tables).rows.set_entry(function, entry);
     }
 
-    pub(crate) fn sources(&self) -> Sources {
+    /// The files of all loaded modules.
+    pub fn sources(&self) -> Sources {
         lock(&self.tables).sources.clone()
     }
 

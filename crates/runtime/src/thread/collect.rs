@@ -85,6 +85,10 @@ impl<E: Engine> Shared<E> {
         self.sweep_coroutines(&collection, &candidates);
 
         let end = collection.plan();
+        if let Some(observer) = self.runtime.program().observer() {
+            let forward = |address| collection.survives(address).then(|| collection.forward_inner(address));
+            observer.moved(collection.range(), &forward);
+        }
         let forward = &mut |reference| collection.forward(reference);
         heap.handles.roots(forward);
         state.roots(forward);

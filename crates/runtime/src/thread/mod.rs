@@ -3,6 +3,7 @@
 mod collect;
 mod coroutines;
 mod exits;
+mod observe;
 mod parking;
 mod services;
 mod standard;
@@ -231,17 +232,20 @@ impl<E: Engine> Thread<E> {
 
     #[inline(never)]
     fn serve_until_return(&mut self, mut next: Result<Request, Cause>) -> Result<(), Stop> {
+        let is_observed = self.shared.runtime.program().observer().is_some();
         loop {
             let served = match next {
                 Ok(request) => match request.service() {
                     Service::Resume => self.resume(request.detail(), None),
                     Service::Suspend => self.suspend(request.detail()),
                     Service::Returned if self.current.role == Role::Entered => return Ok(()),
+                    _ if is_observed => self.serve_observed(request),
                     _ => self.serve(request),
                 },
                 Err(cause) => Err(cause.into()),
             };
             if let Err(stop) = served {
+                self.tell_of_trap(&stop);
                 self.unwind_trap(stop)?;
             }
             next = self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context);

@@ -8,7 +8,7 @@ use super::{Shared, Thread};
 use crate::runtime::lock;
 use crate::scheduler::{State, Status, Wait};
 use crate::segment::Role;
-use crate::{Cause, Engine, Stop, Trap};
+use crate::{Cause, Engine, Event, Stop, Trap};
 
 pub(super) type Locked<'a, E> = MutexGuard<'a, State<<E as Engine>::Stack>>;
 
@@ -116,26 +116,37 @@ impl<E: Engine> Shared<E> {
 
     /// Lets the other threads go on without one that has stopped, or ends the run if none can.
     pub(super) fn hand_on(&self, state: &mut State<E::Stack>) {
+        self.tell(state, Event::Parked);
         if state.is_deadlocked() {
             let report = self.describe_deadlock(state);
-            self.fail(state, report);
+            self.tell(state, Event::Trapped(&report));
+            self.fail(state, Stop::Trap(Box::new(report)));
         }
-        state.hand_on();
+        state.hand_on(self.runtime.program().lines().favored.load(Relaxed));
     }
 
-    fn describe_deadlock(&self, state: &State<E::Stack>) -> Stop {
+    pub(super) fn describe(&self, wait: Wait) -> String {
+        match wait {
+            Wait::Notice { .. } => "a `NOTIFY`".to_owned(),
+            Wait::Mutex(address) => format!("the mutex at {address}, which thread {} holds", self.holder(address)),
+            Wait::Room(channel) => format!("room in channel {channel}"),
+            Wait::Message(channel) => format!("a number from channel {channel}"),
+            Wait::Thread(other) => format!("thread {other} to end"),
+            Wait::AllThreads => "the other threads to end".to_owned(),
+            Wait::Time(_) => "time to pass".to_owned(),
+            Wait::Input => "input".to_owned(),
+        }
+    }
+
+    fn describe_deadlock(&self, state: &State<E::Stack>) -> Trap {
         let sources = self.runtime.program().sources();
         let (mut text, mut blamed) = (String::from("deadlock: every thread waits for ever"), None);
         for (thread, record) in &state.threads {
             let Status::Waiting(wait) = record.status else { continue };
-            let what = match wait {
-                Wait::Notice { .. } => "a `NOTIFY`".to_owned(),
-                Wait::Mutex(address) => format!("the mutex at {address}, which thread {} holds", self.holder(address)),
-                Wait::Room(channel) => format!("room in channel {channel}"),
-                Wait::Message(channel) => format!("a number from channel {channel}"),
-                Wait::Thread(other) => format!("thread {other} to end"),
-                Wait::AllThreads | Wait::Time(_) | Wait::Input => continue,
-            };
+            if wait == Wait::AllThreads {
+                continue;
+            }
+            let what = self.describe(wait);
             text += &format!("\nthread {thread} waits for {what}");
             let backtrace = self.backtrace(record.parked.iter().map(|segment| &**segment));
             if let Some(frame) = backtrace.frames.first() {
@@ -143,6 +154,6 @@ impl<E: Engine> Shared<E> {
             }
             blamed.get_or_insert(backtrace);
         }
-        Stop::Trap(Box::new(Trap { cause: Cause::Deadlock(text), backtrace: blamed.unwrap_or_default() }))
+        Trap { cause: Cause::Deadlock(text), backtrace: blamed.unwrap_or_default() }
     }
 }

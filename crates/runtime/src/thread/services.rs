@@ -82,6 +82,8 @@ impl<E: Engine> Thread<E> {
             Service::Wait => self.wait_for_notice(detail == 1)?,
             Service::Notify => self.notify(),
             Service::Turn => self.give_way()?,
+            Service::Access => self.probe_access(detail)?,
+            Service::Line => self.probe_line(detail)?,
             Service::NegativeLength => {
                 return Err(Stop::error(format!(
                     "an array cannot have the negative length {}",

@@ -3,6 +3,7 @@
 use rootstock_machine::Kind::{I32, I64};
 use rootstock_machine::{Instruction, Op, Operand, Register, Signature, Value, ValueType, operands};
 
+use super::turns::MEETING;
 use super::{Lowering, request};
 use crate::Service;
 use crate::program::{CODE_VALUE_BASE, Row};
@@ -25,6 +26,8 @@ impl Lowering<'_> {
         // Whether a call is a step must not depend on whether its template is specialised.
         if host_request.is_none() || call.callee().is_none() {
             self.tick();
+        } else {
+            self.interleave(MEETING);
         }
         self.resolve_all(&mut call.inputs_mut()[1..]);
         call.inputs_mut()[0] = match (call.inputs()[0], host_request) {

@@ -1,13 +1,14 @@
 //! Exits, coroutines and threads: requests to the runtime, with the kinds of what they pass.
 
-use rootstock_machine::Kind::{I32, I64};
+use rootstock_machine::Kind::{I32, I64, Ref};
 use rootstock_machine::{Instruction, Op, Operand, Register, Signature, operands};
 
+use super::turns::MEETING;
 use super::{Lowering, request};
-use crate::Service;
 use crate::coroutines::OBJECT_BYTES;
 use crate::runtime::read;
 use crate::values::Kinds;
+use crate::{Interest, Service, Touch};
 
 impl Lowering<'_> {
     fn kinds_of(&self, operands: &[Operand]) -> Vec<rootstock_machine::Kind> {
@@ -32,6 +33,11 @@ impl Lowering<'_> {
                 [instruction.more_inputs(), instruction.more_results()].map(|list| this.kinds_of(list));
             Kinds::pack(Kinds::of(sent.into_iter()), Kinds::of(wanted.into_iter()))
         };
+        // A coroutine carries its past from thread to thread.
+        let is_probed =
+            self.interest == Some(Interest::Accesses) && matches!(op, Op::Resume | Op::ResumeFor | Op::Status);
+        let coroutine = is_probed.then(|| operands![self.compute(Op::Set, Ref, &inputs[..1]), 0]);
+        coroutine.iter().for_each(|place| self.probe(Touch::Acquire, place));
         match op {
             Op::Exit => self.emit(Op::Trap, &[], &[&[request(Service::Exit, passing(self))], inputs].concat()),
             Op::Coroutine => {
@@ -56,7 +62,10 @@ impl Lowering<'_> {
             Op::Spawn => self.ask(Service::Spawn, 0, &results, &[inputs]),
             Op::Join => self.ask(Service::Join, passing(self), &results, &[inputs]),
             Op::Wait | Op::Notify => {
-                self.interleave();
+                self.interleave(MEETING);
+                if op == Op::Notify {
+                    self.probe(Touch::Release, inputs);
+                }
                 let is_reference = self.body.kind_of(inputs[0]) != Some(I32);
                 self.ask(
                     if op == Op::Wait { Service::Wait } else { Service::Notify },
@@ -64,19 +73,24 @@ impl Lowering<'_> {
                     &results,
                     &[inputs],
                 );
+                if op == Op::Wait {
+                    self.probe(Touch::Acquire, inputs);
+                }
             }
             _ => self.atomic(&instruction),
         }
+        coroutine.iter().filter(|_| op != Op::Status).for_each(|place| self.probe(Touch::Release, place));
     }
 
     fn atomic(&mut self, instruction: &Instruction) {
-        self.interleave();
+        self.interleave(MEETING);
         let (inputs, bytes) = (instruction.inputs(), self.body.kind_of_instruction(instruction).bytes());
         let address = self.compute(Op::Add, I32, &inputs[..2]);
         let excess = self.compute(Op::And, I32, &operands![address, bytes as i32 - 1]);
         self.unless(Op::JumpEq, operands![excess, 0], |this| {
             this.emit(Op::Trap, &[], &operands![request(Service::Misaligned, 0), address]);
         });
+        self.probe_access(instruction.op, |this| this.body.kind_of_instruction(instruction), inputs);
         let results: Vec<Register> = instruction.results().collect();
         self.emit(instruction.op, &results, &[&operands![address, 0], &inputs[2..]].concat());
     }

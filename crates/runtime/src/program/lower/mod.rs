@@ -16,6 +16,8 @@ mod calls;
 mod control;
 mod frame;
 mod objects;
+mod probes;
+mod turns;
 
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::Relaxed;
@@ -28,8 +30,9 @@ use rootstock_machine::{
 use rootstock_source::Span;
 
 use self::frame::DataFrame;
+use self::probes::LineStarts;
 use super::{Implementation, Placed, Program, Row, code_value};
-use crate::{Context, Request, Service};
+use crate::{Context, Interest, Request, Service};
 
 fn request(service: Service, detail: u32) -> Operand {
     (Request::new(service, detail).0 as i32).into()
@@ -61,14 +64,20 @@ impl Program {
             frame: None,
             bindings: 0,
             newborn: None,
-            // The thread that takes over may collect, and so move what an `ADDRESS` has given.
-            interleaves: self.interleaves() && stored.iter().all(|instruction| instruction.op != Op::Address),
+            interleaves: false,
+            interest: self.observer().map(|observer| observer.interest()),
+            line_starts: None,
             span: Span::NONE,
             passed: vec![false; body.label_count as usize],
             body,
         };
         lowering.prologue(&stored);
-        stored.into_iter().for_each(|instruction| lowering.instruction(instruction));
+        lowering.probe_entry(&stored);
+        let holding = self.interleaves().then(|| turns::holding_addresses(&stored));
+        for (position, instruction) in stored.into_iter().enumerate() {
+            lowering.interleaves = holding.as_ref().is_some_and(|holding| !holding[position]);
+            lowering.instruction(instruction);
+        }
         lowering.body
     }
 
@@ -108,8 +117,10 @@ struct Lowering<'a> {
     bindings: u32,
     /// A register whose object was made with no chance of a collection since.
     newborn: Option<Register>,
-    /// Whether another thread may take its turn before each access.
+    /// Whether another thread may take its turn before this instruction.
     interleaves: bool,
+    interest: Option<Interest>,
+    line_starts: Option<LineStarts>,
     span: Span,
     /// Which labels lie behind, so that a jump to one closes a loop.
     passed: Vec<bool>,
@@ -170,29 +181,26 @@ impl Lowering<'_> {
         }
     }
 
-    /// With a seed, counts an access towards the end of this thread's turn.
-    fn interleave(&mut self) {
-        if self.interleaves {
-            let turn = self.compute(Op::ContextGet, I64, &[field!(turn)]);
-            let left = self.compute(Op::Sub, I64, &operands![turn, 1_i64]);
-            self.emit(Op::ContextPut, &[], &operands![field!(turn), left]);
-            self.unless(Op::JumpGe, operands![left, 0_i64], |this| {
-                this.emit(Op::Service, &[], &[request(Service::Turn, 0)])
-            });
+    /// A span of the module, among the machine's sources.
+    fn placed_span(&self, mut span: Span) -> Span {
+        if span.source.0 as usize >= self.placed.module.sources.files().len() {
+            return Span::NONE;
         }
+        span.source.0 += self.placed.first_source;
+        span
     }
 
     fn instruction(&mut self, mut instruction: Instruction) {
         if let Some(label) = instruction.marks() {
             self.passed[label.index()] = true;
+            self.note_label(label.index());
             return self.push(instruction);
         }
-        if instruction.span.source.0 as usize >= self.placed.module.sources.files().len() {
-            instruction.span = Span::NONE;
-        } else {
-            instruction.span.source.0 += self.placed.first_source;
-        }
+        instruction.span = self.placed_span(instruction.span);
         self.span = instruction.span;
+        if self.line_starts.is_some() {
+            self.probe_line();
+        }
         if instruction.targets().any(|target| self.passed[target.index()]) {
             self.tick();
         }
@@ -211,7 +219,10 @@ impl Lowering<'_> {
             Op::Fill => into_service(&mut instruction, request(Service::Fill, 0)),
             Op::Trap => self.describe_trap(&mut instruction),
             Op::Return => self.epilogue(),
-            op if op.info().group == Group::Memory => self.interleave(),
+            op if op.info().group == Group::Memory => {
+                self.interleave(turns::ACCESS);
+                self.probe_access(op, |this| this.body.kind_of_instruction(&instruction), instruction.inputs());
+            }
             _ => {}
         }
         self.push(instruction);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rootstock_machine::Kind::{I32, I64, Ref};
 use rootstock_machine::{Instruction, Layout, Op, Operand, Register, Value, operands};
 
+use super::turns::ACCESS;
 use super::{Lowering, request};
 use crate::Service;
 use crate::heap::{Descriptor, GRAIN};
@@ -34,7 +35,8 @@ impl Lowering<'_> {
         match instruction.op {
             Op::StoreRef => self.store_reference(instruction.inputs()),
             Op::LoadRef => {
-                self.interleave();
+                self.interleave(ACCESS);
+                self.probe_access(Op::Load, |_| I32, instruction.inputs());
                 self.push(Instruction { op: Op::Load, ..instruction });
             }
             _ => self.push(Instruction { op: Op::Set, ..instruction }),
@@ -112,7 +114,8 @@ impl Lowering<'_> {
     }
 
     fn store_reference(&mut self, inputs: &[Operand]) {
-        self.interleave();
+        self.interleave(ACCESS);
+        self.probe_access(Op::Store, |_| I32, inputs);
         // A newborn object is young, and no other thread has seen it.
         let is_newborn = inputs[0].register().is_some_and(|base| Some(base) == self.newborn);
         let needs_barrier = !is_newborn && inputs[2] != Value::Nil.into();

@@ -1,0 +1,16 @@
+//! Finding faults in a run of a module, whatever language it came from.
+//!
+//! All of it watches the interpreter as an [`Observer`](rootstock_runtime::Observer), under a seed,
+//! so that what has happened once can be made to happen again.
+
+#![forbid(unsafe_code)]
+
+mod races;
+mod symbols;
+
+pub use races::detect_races;
+
+/// Locks a mutex that a panic cannot leave unsound.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,122 @@
+//! The probes that an [`Observer`](crate::Observer) has asked for.
+
+use rootstock_machine::Kind::I32;
+use rootstock_machine::semantics::Access;
+use rootstock_machine::{Definition, FunctionId, Instruction, Kind, Op, Operand, Value, operands};
+use rootstock_source::{SourceId, Sources, Span};
+use rustc_hash::FxHashMap;
+
+use super::{Lowering, request};
+use crate::{Interest, Lines, Program, Request, Service, Touch};
+
+/// Finds where lines start, as a function's instructions go by.
+pub(super) struct LineStarts {
+    sources: Sources,
+    /// The line that the function is on, and each routine that is inlined in it.
+    current: FxHashMap<SourceId, u32>,
+    /// Which labels are the heads of loops, so that a line starts anew in each round.
+    heads: Vec<bool>,
+    is_at_head: bool,
+}
+
+impl Program {
+    /// Where an observer of lines may be told of one: in which function, and whether it enters a routine.
+    pub fn line_starts(&self) -> Vec<(FunctionId, Span, bool)> {
+        let functions = (0..self.functions.count() as u32).map(FunctionId);
+        let with_code = functions.filter(|&function| matches!(self.declared(function).definition, Definition::Code(_)));
+        let starts = |function| {
+            self.body(function).instructions.into_iter().filter(|it| it.op == Op::Service).filter_map(move |probe| {
+                let request = Request(probe.inputs()[0].word()? as u32);
+                (request.service() == Service::Line).then(|| (function, probe.span, Lines::is_entry(request.detail())))
+            })
+        };
+        with_code.flat_map(starts).collect()
+    }
+}
+
+impl Lowering<'_> {
+    /// Tells of a touch of the place that the first two operands add up to.
+    pub(super) fn probe(&mut self, touch: Touch, place: &[Operand]) {
+        if self.interest == Some(Interest::Accesses) {
+            let address = self.compute(Op::Add, I32, &place[..2]);
+            self.probe_address(touch, 4, operands![place[0], address, 0_i64]);
+        }
+    }
+
+    fn probe_address(&mut self, touch: Touch, bytes: u32, [base, address, operand]: [Operand; 3]) {
+        self.emit(Op::Service, &[], &[request(Service::Access, (touch as u32) << 4 | bytes), base, address, operand]);
+    }
+
+    /// Tells of a load, a store or an atomic instruction.
+    #[inline]
+    pub(super) fn probe_access(&mut self, op: Op, kind: impl FnOnce(&Self) -> Kind, inputs: &[Operand]) {
+        if self.interest != Some(Interest::Accesses) {
+            return;
+        }
+        let Some(Access { bytes, .. }) = Access::of(op, kind(self)) else { return };
+        let touch = match op {
+            Op::AtomicLoad => Touch::AtomicRead,
+            Op::AtomicStore => Touch::AtomicWrite,
+            Op::AtomicSwap | Op::AtomicAdd => Touch::AtomicUpdate,
+            Op::AtomicCas => Touch::CompareAndSwap,
+            _ if inputs.len() > 2 => Touch::Write,
+            _ => Touch::Read,
+        };
+        let mut address = self.compute(Op::Add, I32, &inputs[..2]);
+        if matches!(op, Op::LoadAligned | Op::StoreAligned) {
+            address = self.compute(Op::And, I32, &operands![address, -(bytes as i32)]);
+        }
+        self.probe_address(touch, bytes, operands![inputs[0], address, inputs.get(2).copied().unwrap_or(0.into())]);
+    }
+
+    /// Clears the registers that a debugger shows, and tells of the function's first line.
+    pub(super) fn probe_entry(&mut self, stored: &[Instruction]) {
+        let (Some(Interest::Lines), Definition::Code(code)) = (self.interest, &self.declared.definition) else {
+            return;
+        };
+        let parameters = self.declared.signature.parameters.len();
+        for &(register, _) in code.register_names.iter().filter(|(register, _)| register.index() >= parameters) {
+            let zero = match self.body.registers[register.index()] {
+                Kind::Ref => Value::Nil,
+                kind => Value::from_word(kind, 0),
+            };
+            self.emit(Op::Set, &[register], &operands![zero]);
+        }
+        let (mut passed, mut heads) = (self.passed.clone(), self.passed.clone());
+        for instruction in stored {
+            instruction.marks().into_iter().for_each(|label| passed[label.index()] = true);
+            instruction.targets().for_each(|label| heads[label.index()] |= passed[label.index()]);
+        }
+        let sources = self.program.sources();
+        self.line_starts = Some(LineStarts { sources, current: FxHashMap::default(), heads, is_at_head: false });
+        if stored.iter().any(|instruction| !instruction.span.is_none()) {
+            self.span = self.placed_span(self.declared.symbol.span);
+            self.probe_line();
+        }
+    }
+
+    pub(super) fn note_label(&mut self, label: usize) {
+        if let Some(starts) = &mut self.line_starts {
+            starts.is_at_head |= starts.heads[label];
+        }
+    }
+
+    /// Tells of the lines that start with the current instruction: its own, and those of the inlined calls around it.
+    pub(super) fn probe_line(&mut self) {
+        let Some(mut starts) = self.line_starts.take_if(|_| !self.span.is_none()) else { return };
+        let calls = std::iter::successors(Some(self.span), |span| Some(starts.sources.inlining(span.source)?.1));
+        let (own, is_at_head) = (self.span, std::mem::take(&mut starts.is_at_head));
+        for span in calls.collect::<Vec<_>>().into_iter().rev() {
+            let Some(source) = starts.sources.get(span.source) else { continue };
+            let (line, is_first) = (source.position(span).line, starts.current.is_empty());
+            let before = starts.current.insert(span.source, line);
+            // Even a library's loop must give the observer a chance to stop it.
+            if is_at_head && span == own || before != Some(line) && !source.is_library() {
+                let is_entry = is_first || before.is_none() && starts.sources.inlining(span.source).is_some();
+                self.span = span;
+                self.emit(Op::Service, &[], &[request(Service::Line, Lines::detail(line, is_entry))]);
+            }
+        }
+        (self.span, self.line_starts) = (own, Some(starts));
+    }
+}
