@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rootstock_machine::Kind;
 
-use crate::lower::layout::Content;
+use crate::lower::layout::{Content, Layout};
 use crate::lower::templates::{ObjectKind, Selector};
 use crate::lower::{Home, Lowering, Placement, Routine};
 use crate::program::{Code, DescriptorId, Expr, ExprKind, Form, Nature, Repr};
@@ -129,8 +129,13 @@ fn homes(lowering: &Lowering<'_>, id: DescriptorId, placements: &[Placement]) ->
     homes
 }
 
+fn whole_layout(lowering: &mut Lowering<'_>, id: DescriptorId) -> Layout {
+    lowering.whole_layouts.get(&id).cloned().unwrap_or_else(|| Layout::clone(&lowering.layout(id)))
+}
+
 fn fields(lowering: &mut Lowering<'_>, id: DescriptorId) -> Vec<String> {
-    let (program, ast, layout) = (lowering.program, &lowering.modules.ast, lowering.layout(id));
+    let (program, ast, layout) = (lowering.program, &lowering.modules.ast, whole_layout(lowering, id));
+    let is_stackless = lowering.is_stackless(id);
     let mut lines = Vec::new();
     if !program.is_inline(id) {
         lines.push(format!("{:>4}  template", 0));
@@ -150,7 +155,9 @@ fn fields(lowering: &mut Lowering<'_>, id: DescriptorId) -> Vec<String> {
             }
             Content::Origin(level) => format!("origin of {}", lowering.title(level)),
             Content::Mark(level) => format!("exit mark of {}", lowering.title(level)),
-            Content::Coroutine => "coroutine: its return point and its caller".to_owned(),
+            Content::Coroutine if is_stackless => continue,
+            Content::Coroutine => "its stack, with its return point and its caller".to_owned(),
+            Content::Saved => "its return point, and the registers that it saves instead of a stack".to_owned(),
         };
         lines.push(format!("{:>4}  {content}", words[0].offset));
     }
@@ -158,7 +165,7 @@ fn fields(lowering: &mut Lowering<'_>, id: DescriptorId) -> Vec<String> {
 }
 
 fn template(lowering: &mut Lowering<'_>, id: DescriptorId) -> Vec<String> {
-    let (program, layout) = (lowering.program, lowering.layout(id));
+    let (program, layout) = (lowering.program, whole_layout(lowering, id));
     let kind = match lowering.object_kind(id) {
         ObjectKind::Plain => "plain",
         ObjectKind::Indexed => "indexed",
@@ -193,8 +200,10 @@ fn template(lowering: &mut Lowering<'_>, id: DescriptorId) -> Vec<String> {
         }
     }
     for (offset, selector, _) in slots {
-        if let &Selector::Inner(level) = selector {
-            lines.push(format!("inner({}): slot {offset}", lowering.title(level)));
+        match *selector {
+            Selector::Inner(level) => lines.push(format!("inner({}): slot {offset}", lowering.title(level))),
+            Selector::Call(_) => lines.push(format!("call: slot {offset}")),
+            Selector::Virtual { .. } => {}
         }
     }
     lines

@@ -24,6 +24,7 @@ impl Writer<'_, '_> {
         let object = |index: usize| held[index].0.object().unwrap_or(Object::NONE);
         let number = |index: usize| if let Held::Number(number) = held[index].0 { number } else { 0.into() };
         match primitive {
+            Primitive::Suspend(_) if self.suspend_stackless(object(0)) => {}
             Primitive::Suspend(class) => {
                 let (object, stack) = self.stack_of(object(0), class, "suspend");
                 let message = format!(
@@ -34,8 +35,11 @@ impl Writer<'_, '_> {
                 self.emit(Op::Suspend, &[], &operands![stack]);
             }
             Primitive::Resume(class) => {
-                let (_, stack) = self.resumable(object(0), class, "call");
-                self.compute(Op::Resume, Kind::I32, &operands![stack]);
+                let object = self.require(object(0), class, "call");
+                if !self.call_stackless(object) {
+                    let (_, stack) = self.resumable(object, class, "call");
+                    self.compute(Op::Resume, Kind::I32, &operands![stack]);
+                }
             }
             Primitive::Attach(class) => {
                 let (_, stack) = self.resumable(object(0), class, "attach");
@@ -97,6 +101,7 @@ impl Writer<'_, '_> {
     fn stack_of(&mut self, object: Object, class: DescriptorId, name: &str) -> (Object, Register) {
         self.escape(object, Need { reason: "it is a coroutine", ..Need::STORED });
         let object = self.require(object, class, name);
+        self.all.need_stacks(object.class);
         if class == self.all.object {
             let kind = self.kind_of(object);
             self.fail_if(
@@ -128,6 +133,7 @@ impl Writer<'_, '_> {
     }
 
     fn is_suspended(&mut self, object: Object) -> Operand {
+        self.all.need_stacks(object.class);
         let object = Object::unknown(self.reference(object, Need::STORED));
         let object = self.require(object, self.all.object, "_isSuspended");
         let (result, done, kind) =

@@ -26,7 +26,7 @@ impl Lowering<'_> {
             }
         }
         let choice = |class| Some((class, self.implementation(class, selector)?));
-        classes.into_iter().map(choice).collect::<Option<Vec<_>>>().filter(|choices| !choices.is_empty())
+        Some(classes.into_iter().filter_map(choice).collect::<Vec<_>>()).filter(|choices| !choices.is_empty())
     }
 
     /// The binding of a virtual, if all instances of `class` have the same.
@@ -76,7 +76,7 @@ impl Writer<'_, '_> {
 
     /// Calls what a selector stands for in an instance of `class`. Among a few classes, comparing templates gives direct
     /// calls, which the machine can inline.
-    fn select(
+    pub fn select(
         &mut self,
         object: Object,
         class: DescriptorId,

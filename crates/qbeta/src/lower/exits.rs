@@ -28,6 +28,9 @@ impl Writer<'_, '_> {
     pub fn run(&mut self, frame: FrameId, object: Object) {
         let class = self.frame(frame).descriptor;
         let is_coroutine = self.reach[class].is_coroutine;
+        if is_coroutine && self.all.is_stackless(class) {
+            return self.start_stackless(object, class);
+        }
         if !is_coroutine && (self.frame(frame).home == Home::Registers || self.marks(class).is_empty()) {
             return self.phases(frame, object, None);
         }
@@ -40,7 +43,7 @@ impl Writer<'_, '_> {
     }
 
     /// Both phases, or only the statements if `skip` is not zero.
-    fn phases(&mut self, frame: FrameId, object: Object, skip: Option<Register>) {
+    pub fn phases(&mut self, frame: FrameId, object: Object, skip: Option<Register>) {
         let class = self.frame(frame).descriptor;
         let is_restarted = self.program.chain(class).any(|level| self.reach[level].is_restarted);
         let restart = (is_restarted || skip.is_some()).then(|| self.label());
@@ -113,6 +116,7 @@ impl Writer<'_, '_> {
         match self.all.layout(level).mark {
             _ if self.is_in_registers(object) => self.fail(has_ended),
             Some(offset) => {
+                self.all.need_stacks(Some(level));
                 let mark = self.read(object.field(offset), Kind::I64);
                 self.fail_if(Op::JumpEq, operands![mark, 0_i64], has_ended, &[]);
                 self.emit(Op::Exit, &[], &operands![mark, exit as i32]);

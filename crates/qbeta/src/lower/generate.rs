@@ -107,8 +107,16 @@ impl<'p> Writer<'_, 'p> {
         matches!(own.form, Form::Module | Form::Part(_) | Form::Block)
             || own.name.is_none() && own.has_block
             || origin.is_some_and(|origin| is_unallocated(origin) || own.form == Form::Binding && is_running(origin))
+            || self.stepper.as_ref().is_some_and(|stepper| self.is_local_to(stepper.frame, descriptor, origin))
             || origin.is_some() && own.enclosing.is_some_and(|enclosing| self.program.is_inline(enclosing))
             || (request.outcome == Outcome::Object || passes_frame()) && is_small()
+    }
+
+    /// Whether a pattern is an attribute of the object in `frame`.
+    fn is_local_to(&self, frame: FrameId, pattern: DescriptorId, origin: Option<Object>) -> bool {
+        origin.map_or(self.program[pattern].enclosing == Some(self.frame(frame).descriptor), |origin| {
+            origin.frame == Some(frame)
+        })
     }
 
     fn may_expand(&mut self, descriptor: DescriptorId, origin: Option<Object>) -> bool {

@@ -34,6 +34,8 @@ pub(crate) enum Content {
     Origin(DescriptorId),
     Mark(DescriptorId),
     Coroutine,
+    /// The state or a register of a coroutine without a stack.
+    Saved,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -54,7 +56,7 @@ impl Layout {
         offset
     }
 
-    fn add(&mut self, kind: Kind, content: Content) -> u32 {
+    pub(super) fn add(&mut self, kind: Kind, content: Content) -> u32 {
         let offset = self.reserve(kind.bytes(), kind.bytes());
         self.words.push(Word { offset, kind, content });
         offset

@@ -18,6 +18,7 @@ pub(crate) mod layout;
 mod names;
 mod places;
 mod primitives;
+mod stackless;
 pub(crate) mod templates;
 mod writer;
 
@@ -27,7 +28,7 @@ use std::rc::Rc;
 use rootstock_machine::standard::Standard;
 use rootstock_machine::{DataId, FunctionId, Kind, Module, Signature, Symbol, TextId, VariableId};
 use rootstock_source::{SourceId, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::modules::Modules;
 use crate::program::{DescriptorId, Form, Outcome, Program, Repr};
@@ -51,6 +52,8 @@ pub(crate) enum Routine {
     Run(DescriptorId),
     /// The same, under a mark through which other functions leave or restart the object.
     Marked(DescriptorId),
+    /// Runs an object that has no stack, until it is suspended or ends.
+    Step(DescriptorId),
     /// Runs the statements of an object that has ended, whatever its class.
     Again,
     /// Resumes a forked object.
@@ -88,6 +91,12 @@ pub(crate) struct Lowering<'p> {
     object: DescriptorId,
     layouts: Vec<Option<Rc<layout::Layout>>>,
     offsets: Vec<u32>,
+    /// For the classes without a stack, their fields and what they save after those.
+    pub whole_layouts: FxHashMap<DescriptorId, layout::Layout>,
+    /// The resumable classes that have stacks, and those that have turned out to need them.
+    stackful: FxHashSet<DescriptorId>,
+    lacking_stacks: Vec<DescriptorId>,
+    given_stacks: FxHashSet<Option<DescriptorId>>,
     used_templates: Vec<DescriptorId>,
     /// The slots of the descriptors under each top superpattern.
     selectors: FxHashMap<DescriptorId, Vec<Selector>>,
@@ -118,6 +127,33 @@ pub(crate) struct Roots {
 impl<'p> Lowering<'p> {
     /// Lowers all that is reached from the root module.
     pub fn new(program: &'p Program, reach: &'p Reach, modules: &'p Modules<'p>, roots: &Roots) -> Lowering<'p> {
+        /// After this many attempts every coroutine gets a stack.
+        const MOST_ATTEMPTS: usize = 4;
+        let mut stackful = FxHashSet::default();
+        for _ in 0..MOST_ATTEMPTS {
+            let lowering = Lowering::attempt(program, reach, modules, roots, stackful);
+            if lowering.lacking_stacks.is_empty() {
+                return lowering;
+            }
+            stackful = lowering.stackful;
+            stackful.extend(lowering.lacking_stacks);
+        }
+        Lowering::attempt(
+            program,
+            reach,
+            modules,
+            roots,
+            (0..program.descriptors.len() as u32).map(DescriptorId).collect(),
+        )
+    }
+
+    fn attempt(
+        program: &'p Program,
+        reach: &'p Reach,
+        modules: &'p Modules<'p>,
+        roots: &Roots,
+        stackful: FxHashSet<DescriptorId>,
+    ) -> Lowering<'p> {
         let mut lowering = Lowering {
             program,
             reach,
@@ -129,6 +165,10 @@ impl<'p> Lowering<'p> {
             object: roots.object,
             layouts: vec![None; program.descriptors.len()],
             offsets: vec![0; program.attributes.len()],
+            whole_layouts: FxHashMap::default(),
+            stackful,
+            lacking_stacks: Vec::new(),
+            given_stacks: FxHashSet::default(),
             used_templates: Vec::new(),
             selectors: FxHashMap::default(),
             sole_classes: FxHashMap::default(),
@@ -198,6 +238,7 @@ impl<'p> Lowering<'p> {
             | Routine::Entry(class)
             | Routine::Inner { class, .. }
             | Routine::Run(class)
+            | Routine::Step(class)
             | Routine::Marked(class) => class,
             Routine::Again | Routine::Thread => self.object,
         }
@@ -214,7 +255,7 @@ impl<'p> Lowering<'p> {
             &Routine::Inner { class, .. } => Signature::new(self.pointer_kinds(class), []),
             Routine::Run(_) => Signature::new([Kind::Ref, Kind::I32], []),
             Routine::Marked(_) => Signature::new([Kind::I64, Kind::Ref, Kind::I32], [Kind::I32]),
-            Routine::Again => Signature::new([Kind::Ref], []),
+            Routine::Step(_) | Routine::Again => Signature::new([Kind::Ref], []),
             Routine::Thread => Signature::new([Kind::Ref, Kind::Ref], []),
         };
         let descriptor = self.subject(&routine);

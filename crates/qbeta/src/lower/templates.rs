@@ -8,12 +8,13 @@
 //! The collector's map goes with it as the machine's `Layout`. A binding has a slot only if some call cannot tell which
 //! one it gets, and the slots are numbered as such calls are met, among all descriptors with the same top superpattern.
 
-use rootstock_machine::{self as machine, Data, DataId, Symbol, Value};
+use rootstock_machine::{self as machine, Data, DataId, Shape, Symbol, Value};
 
 use super::layout::BOX_HEADER;
 use super::{Generation, Lowering, Routine};
 use crate::program::{AttributeId, DescriptorId, Nature, Outcome, Repr};
 
+const SIZE: usize = 4;
 const SUPER: u32 = 8;
 pub(super) const KIND: u32 = 12;
 /// The code that runs an instance's statements anew, for `call`.
@@ -36,6 +37,8 @@ pub(crate) enum Selector {
     Virtual { declaration: AttributeId, arguments: Vec<Repr>, outcome: Outcome, yields: Repr },
     /// Runs the statements of the level below this one.
     Inner(DescriptorId),
+    /// Resumes an instance of this descriptor that has no stack.
+    Call(DescriptorId),
 }
 
 pub(crate) struct Template {
@@ -116,7 +119,7 @@ impl Lowering<'_> {
     fn owner(&self, selector: &Selector) -> DescriptorId {
         match *selector {
             Selector::Virtual { declaration, .. } => self.program[declaration].owner,
-            Selector::Inner(level) => level,
+            Selector::Inner(level) | Selector::Call(level) => level,
         }
     }
 
@@ -135,7 +138,7 @@ impl Lowering<'_> {
         for index in 0..self.used_templates.len() {
             let class = self.used_templates[index];
             if self.reach[class].is_resumable {
-                self.function(Routine::Run(class));
+                self.function(if self.is_stackless(class) { Routine::Step(class) } else { Routine::Run(class) });
             }
             let family = self.selectors.get(&self.program.top(class)).map_or(&[][..], Vec::as_slice);
             let Some(template) = self.templates.get_mut(&class) else { continue };
@@ -159,14 +162,27 @@ impl Lowering<'_> {
                 Routine::Generate(Generation { descriptor, takes_origin: true, arguments, outcome, yields })
             }
             Selector::Inner(level) => Routine::Inner { class, level },
+            Selector::Call(_) => self.is_stackless(class).then_some(Routine::Step(class))?,
         })
     }
 
     /// Writes the slots and the name of each template.
     pub(super) fn finish_templates(&mut self) {
+        for (class, whole) in &self.whole_layouts {
+            if let Some(&object) = self.statics.get(class) {
+                let (data, Shape { size, references }) = (&mut self.module.data[object.index()], whole.shape(0));
+                (data.size, data.references) = (size, references);
+            }
+            if let Some(template) = self.templates.get(class) {
+                let (data, shape) = (&mut self.module.data[template.data.index()], whole.shape(0));
+                data.bytes[SIZE..SIZE + 4].copy_from_slice(&shape.size.to_le_bytes());
+                data.layout.iter_mut().for_each(|layout| layout.fixed = shape.clone());
+            }
+        }
         for (&class, template) in &self.templates {
             let data = &mut self.module.data[template.data.index()];
-            let run = (template.is_used && self.reach[class].is_resumable).then_some((RUN, Routine::Run(class)));
+            let run = (template.is_used && self.reach[class].is_resumable && self.stackful.contains(&class))
+                .then_some((RUN, Routine::Run(class)));
             let slots = template.slots.iter().map(|(offset, _, routine)| (*offset, routine.clone()));
             data.relocations.extend(
                 run.into_iter().chain(slots).map(|(offset, routine)| (offset, Value::Code(self.functions[&routine]))),

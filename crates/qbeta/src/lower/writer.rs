@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::facts::Fact;
 use super::frames::{Frame, FrameId, Homes};
 use super::places::Object;
+use super::stackless::Stepper;
 use super::{Lowering, Routine};
 use crate::program::{DescriptorId, Program};
 use crate::reach::Reach;
@@ -49,6 +50,7 @@ pub(super) struct Writer<'a, 'p> {
     pub facts: Vec<Fact>,
     /// The traps, which stand after all other code.
     pub traps: Vec<Instruction>,
+    pub stepper: Option<Stepper>,
     pub expanded: FxHashSet<DescriptorId>,
     pub allowance: u32,
     /// How deep the expression that is being written lies.
@@ -81,6 +83,7 @@ impl<'a, 'p> Writer<'a, 'p> {
                 skips_declarations: false,
                 facts: Vec::new(),
                 traps: Vec::new(),
+                stepper: None,
                 expanded: FxHashSet::default(),
                 allowance: FIRST_ALLOWANCE,
                 depth: 0,
@@ -94,31 +97,20 @@ impl<'a, 'p> Writer<'a, 'p> {
     }
 
     fn routine(&mut self, routine: &Routine) {
-        let results = match *routine {
-            Routine::Entry(root) => {
-                self.generate_module(root);
-                Vec::new()
-            }
-            Routine::Generate(ref generation) => self.generation_routine(generation),
+        let mut results = Vec::new();
+        match *routine {
+            Routine::Entry(root) => self.generate_module(root),
+            Routine::Generate(ref generation) => results = self.generation_routine(generation),
             Routine::Inner { class, level } => {
                 let object = self.own_object(class, 0);
                 self.statements_below(object, class, Some(level));
-                Vec::new()
             }
-            Routine::Run(class) => {
-                self.run_routine(class);
-                Vec::new()
-            }
-            Routine::Marked(class) => self.marked_routine(class),
-            Routine::Again => {
-                self.again_routine();
-                Vec::new()
-            }
-            Routine::Thread => {
-                self.thread_routine();
-                Vec::new()
-            }
-        };
+            Routine::Run(class) => self.run_routine(class),
+            Routine::Marked(class) => results = self.marked_routine(class),
+            Routine::Step(class) => self.step_routine(class),
+            Routine::Again => self.again_routine(),
+            Routine::Thread => self.thread_routine(),
+        }
         self.emit(Op::Return, &[], &results);
     }
 
@@ -136,6 +128,9 @@ impl<'a, 'p> Writer<'a, 'p> {
             };
             let cleared: Vec<_> = unset.into_iter().map(clear).collect();
             self.body.instructions.splice(..0, cleared);
+        }
+        if let Some(stepper) = self.stepper.take() {
+            self.split_at_suspensions(stepper);
         }
         self.body
     }
