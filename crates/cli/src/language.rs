@@ -25,7 +25,7 @@ impl Language {
     }
 
     pub(crate) fn by_ending(path: &Path) -> Option<Language> {
-        match path.extension()?.to_str()? {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
             "hir" | "lir" | "ir" => Some(Language::Tree),
             "qbeta" | "xbeta" => Some(Language::Qbeta),
             "rasm" => Some(Language::Rasm),

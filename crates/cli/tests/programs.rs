@@ -11,6 +11,7 @@
 //! | `expect error: TEXT` | it is refused on this line, with TEXT in the message |
 //! | `expect warning: TEXT` | it draws a warning on this line, with TEXT in the message |
 //! | `stdin: TEXT` | the next line of input |
+//! | `seeds: N` | its threads are interleaved in N ways, and not just in a few |
 //!
 //! The whole message of a trap or a refusal stands beside the program in `NAME.message`, which
 //! `UPDATE=1 cargo test` writes.
@@ -43,7 +44,7 @@ fn main() {
 }
 
 /// Each way of running a module that must give the same.
-fn configurations(module: &Verified) -> Vec<(&'static str, Config)> {
+fn configurations(module: &Verified, seeds: u64) -> Vec<(&'static str, Config)> {
     let on = |engine| Config { engine, ..Config::default() };
     let mut all = vec![
         ("the interpreter", on(Engine::Interpreter)),
@@ -59,7 +60,7 @@ fn configurations(module: &Verified) -> Vec<(&'static str, Config)> {
         all.push(("tiering under stress", Config { stress: true, warm_up: Some(3), ..on(Engine::Auto) }));
     }
     if module.uses(Op::Spawn) {
-        all.extend((0..5).map(|seed| ("a seed", Config { seed: Some(seed), ..Config::default() })));
+        all.extend((0..seeds).map(|seed| ("a seed", Config { seed: Some(seed), ..Config::default() })));
     }
     all
 }
@@ -102,7 +103,9 @@ impl Program {
             Err(Refusal { sources, errors }) => self.check_errors("expect error", &errors, &sources),
             Ok((module, unlinked)) => {
                 self.check_errors("expect error", &[], &module.sources)?;
-                let plain = configurations(&module).into_iter().map(|(name, config)| (name, module.clone(), config));
+                let seeds = self.comments("seeds").first().map_or(Ok(5), |(_, seeds)| seeds.parse())?;
+                let plain =
+                    configurations(&module, seeds).into_iter().map(|(name, config)| (name, module.clone(), config));
                 let copies = self.round_trips(&unlinked)?.map(|(name, copy)| (name, copy, Config::default()));
                 plain.chain(copies).try_for_each(|(name, module, config)| {
                     self.run(&module, config)

@@ -80,7 +80,7 @@ fn literals() {
 fn the_way_a_file_was_saved_does_not_matter() {
     let plain = tree(alone("m: obj\n   p(1,\n 2)\n   q\n"));
     assert_eq!(tree(alone(b"\xef\xbb\xbfm: obj \xa7 \xe5\r\n   p(1,\r\n\t2) \t\r\n      -- x\r\n   q")), plain);
-    assert_eq!(tree(alone("m: obj § å\n   p(1, 2) \\ joined\n ; q")), plain);
+    assert_eq!(tree(alone("m: obj § å\n\u{a0} \u{a0}p(1,\u{a0}2) \\ joined\n ; q")), plain);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn all_errors_are_reported_in_one_go() {
         "m.qbeta:6:10 expected an expression, found the end of the line",
         "m.qbeta:7:3 this line is not indented like any block around it",
         "m.qbeta:8:5 a `{` in a string needs an expression and a `}` after it",
-        "m.qbeta:9:1 a tab in the indentation: indent with spaces",
+        "m.qbeta:9:1 a tab in the indentation: indent with spaces, here and below",
         "m.qbeta:10:4 this `]` closes nothing",
     ];
     assert_eq!(errors(&alone(text)), expected);

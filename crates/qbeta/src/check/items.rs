@@ -34,11 +34,15 @@ impl Checker<'_> {
             Lazy::Pending => {
                 let mut error =
                     Diagnostic::error(name.span, format!("`{}` is defined in terms of itself", self.spelling(name)));
-                let head =
-                    self.attributes[item.index()].text.and_then(|text| self.last_name(self.syntax(text).superpattern?));
-                if head.is_some_and(|head| head.symbol == name.symbol) {
-                    error = error
-                        .with_note("case does not matter in names, so this item hides the pattern of the same name");
+                let head = self.attributes[item.index()].text.and_then(|text| self.syntax(text).superpattern);
+                let mut path = std::iter::successors(head, |&step| match self.modules.ast[step].kind {
+                    syntax::ExprKind::Invoke { receiver, .. } => receiver,
+                    _ => None,
+                });
+                if path.any(|step| {
+                    self.last_name(step).is_some_and(|it| it.symbol == name.symbol && it.spelling != name.spelling)
+                }) {
+                    error = error.with_note("case does not matter in names, so this item hides what has the same name");
                 }
                 return self.follow(name.span, |this| {
                     this.report(error);

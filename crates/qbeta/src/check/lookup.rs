@@ -237,6 +237,9 @@ impl Checker<'_> {
             let candidate = candidate.to_ascii_lowercase();
             let has_same_start = candidate.split(':').next() == wanted.split(':').next();
             let edits = strsim::osa_distance(&candidate, wanted);
+            if candidate.strip_prefix(wanted).is_some_and(|rest| rest.starts_with(':')) {
+                return Some(1);
+            }
             (edits > 0 && (has_same_start || edits <= wanted.len() / 3)).then_some(edits)
         };
         let public = candidates.iter().filter(|candidate| !candidate.starts_with('_'));

@@ -29,9 +29,8 @@ impl Files for NoFiles {
 /// `NAME.qbeta`, or else `NAME.xbeta`, in any case.
 pub(super) fn source_named<'e>(entries: &'e [String], name: &str) -> Option<&'e String> {
     [".qbeta", ".xbeta"].iter().find_map(|extension| {
-        let matches =
-            |entry: &&String| entry.strip_suffix(extension).is_some_and(|stem| stem.eq_ignore_ascii_case(name));
-        entries.iter().filter(matches).min()
+        let file = [name, extension].concat();
+        entries.iter().filter(|entry| entry.eq_ignore_ascii_case(&file)).min()
     })
 }
 

@@ -2,7 +2,7 @@
 
 use rootstock_source::{Diagnostic, Span};
 
-use super::lexer::{Bracket, Kind, Lexer, Token};
+use super::lexer::{Bracket, Kind, Lexer, NO_BREAK_SPACE, Token};
 
 /// The tokens of a part of a file. Their brackets match, and the last is [`Kind::End`].
 pub(super) fn tokens(text: &[u8], part: Span, diagnostics: &mut Vec<Diagnostic>) -> Vec<Token> {
@@ -33,6 +33,7 @@ struct Layout<'a> {
     /// The written brackets that are open, with their tokens.
     open: Vec<(Bracket, usize)>,
     unclosed: bool,
+    has_tabs: bool,
 }
 
 impl<'a> Layout<'a> {
@@ -45,6 +46,7 @@ impl<'a> Layout<'a> {
             blocks: Vec::new(),
             open: Vec::new(),
             unclosed: false,
+            has_tabs: false,
         };
         loop {
             let (token, line_start) = layout.lexer.next();
@@ -77,9 +79,14 @@ impl<'a> Layout<'a> {
 
     fn start_line(&mut self, line_start: usize, first: Token) {
         let indentation = line_start..first.start as usize;
-        let blanks = &self.text[indentation.clone()];
-        let mut column = blanks.iter().take_while(|&&byte| byte == b' ').count();
-        let has_tab = blanks.get(column) == Some(&b'\t');
+        // The token may stand on a later line, which a backslash has joined to this one.
+        let blanks = self.text[indentation.clone()].split(|&byte| byte == b'\\').next().unwrap_or_default();
+        let column = blanks.iter().fold(0, |column, &byte| match byte {
+            b' ' | NO_BREAK_SPACE => column + 1,
+            b'\t' => column / 8 * 8 + 8,
+            _ => column,
+        });
+        let has_tab = blanks.contains(&b'\t');
         if !self.open.is_empty() {
             let continues = has_tab || column > self.column() || matches!(first.kind, Kind::Close(_));
             if self.brackets == Brackets::SpanLines || continues {
@@ -87,9 +94,8 @@ impl<'a> Layout<'a> {
             }
             self.abandon_brackets();
         }
-        if has_tab {
-            self.lexer.error(indentation, "a tab in the indentation: indent with spaces");
-            column = blanks.iter().fold(0, |column, &byte| if byte == b'\t' { column / 8 * 8 + 8 } else { column + 1 });
+        if has_tab && !std::mem::replace(&mut self.has_tabs, true) {
+            self.lexer.error(indentation, "a tab in the indentation: indent with spaces, here and below");
         }
         if column > self.column() {
             self.blocks.push((column, self.tokens.len()));
@@ -97,7 +103,7 @@ impl<'a> Layout<'a> {
             return;
         }
         self.close_blocks_beyond(column);
-        if column != self.column() && !has_tab {
+        if column != self.column() && !self.has_tabs {
             self.lexer.error(first.range(), "this line is not indented like any block around it");
         }
         if first.kind != Kind::Keyword {

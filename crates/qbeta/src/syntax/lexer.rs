@@ -74,6 +74,8 @@ impl Token {
 
 /// `§` in Latin-1, and its last byte in UTF-8.
 const SECTION: u8 = 0xA7;
+/// Likewise. Programs that are copied from web pages have it for spaces.
+pub(super) const NO_BREAK_SPACE: u8 = 0xA0;
 
 pub(super) struct Lexer<'a> {
     /// The file, up to the end of the part to read.
@@ -123,7 +125,8 @@ impl<'a> Lexer<'a> {
         let mut line_start = None;
         loop {
             match self.text[self.at..] {
-                [b' ' | b'\t' | b'\x0c', ..] => self.at += 1,
+                [b' ' | b'\t' | b'\x0c' | NO_BREAK_SPACE, ..] => self.at += 1,
+                [0xC2, NO_BREAK_SPACE, ..] => self.at += 2,
                 [b'\n' | b'\r', ..] => {
                     self.at += 1;
                     line_start = Some(self.at);

@@ -1,6 +1,7 @@
 //! What is allowed but likely wrong. The checker logs what each name means, and these passes read the log.
 
 mod access;
+mod properties;
 mod restrictions;
 mod traps;
 
@@ -62,6 +63,7 @@ impl Checker<'_> {
         self.check_early_reads(&others, &assignments);
         assignments.retain(|assignment| !self.notes(assignment.target.scope.descriptor).is_library);
         others.extend(assignments.iter().map(|assignment| assignment.target));
+        self.check_properties();
         self.check_hidden_names(&others);
         self.check_access(&others);
         self.check_restrictions(&others, &assignments);

@@ -2,7 +2,7 @@
 
 use rootstock_source::Span;
 
-use super::{Parsed, Parser, Reported};
+use super::{END_OF_ITEM, Parsed, Parser, Reported};
 use crate::syntax::lexer::{Bracket, Kind};
 use crate::syntax::{Decl, DeclKind, Desc, Expr, ExprKind, Item, List, Name, Property, Role};
 
@@ -18,7 +18,7 @@ impl Parser<'_, '_> {
             }
             let (exprs, decls) = (self.shared.exprs.len(), self.shared.decls.len());
             if self.item().is_ok() && !self.at_end_of_item() {
-                self.expected("the end of the item");
+                self.expected(END_OF_ITEM);
             }
             self.shared.exprs.truncate(exprs);
             self.shared.decls.truncate(decls);
@@ -47,6 +47,9 @@ impl Parser<'_, '_> {
             Kind::SlotStart => return self.slot(),
             Kind::Property => Item::Property(self.property()?),
             _ if self.at_declaration() => return self.declaration_item(),
+            Kind::Name if self.is_word(0, "else") && self.token(1).kind == BLOCK && self.follows_if() => {
+                return Err(self.fail(self.span(), "`else` is written `:else`"));
+            }
             _ => {
                 let statement = self.statement()?;
                 Item::Statement(self.add(statement))
@@ -54,6 +57,11 @@ impl Parser<'_, '_> {
         };
         self.shared.items.push(item);
         Ok(())
+    }
+
+    fn follows_if(&self) -> bool {
+        let is_if = |statement| matches!(self.shared.parse.ast[statement], Expr { kind: ExprKind::If { .. }, .. });
+        matches!(self.shared.items.last(), Some(&Item::Statement(statement)) if is_if(statement))
     }
 
     fn slot(&mut self) -> Parsed<()> {

@@ -27,6 +27,11 @@ pub struct Parse<'a> {
 impl Parse<'_> {
     /// Parses a file that holds `Name: obj ...`. If it holds no such thing, that is reported.
     pub fn module(self, source: SourceId) -> Option<DeclId> {
+        if memchr::memchr(0, self.sources[source].text()).is_some() {
+            let message = format!("{} holds zero bytes: save it as text, in UTF-8", self.sources[source].name());
+            self.diagnostics.push(Diagnostic::error(Span::NONE, message));
+            return None;
+        }
         let first_diagnostic = self.diagnostics.len();
         let mut shared = Shared {
             parse: self,
@@ -66,6 +71,8 @@ impl<'a> Shared<'a> {
         parse(&mut Parser::new(self, file.text(), Span::new(source, 0..file.text().len())))
     }
 }
+
+const END_OF_ITEM: &str = "the end of the item";
 
 /// An error that is among the diagnostics already.
 struct Reported;
@@ -214,6 +221,10 @@ impl<'p, 'a> Parser<'p, 'a> {
         let mut error = Diagnostic::error(self.span(), format!("expected {what}, found {found}"));
         if self.lacks_space(0) {
             error = error.with_note(format!("a declaration needs a space after its colon: `: {}`", &self.word(0)[1..]));
+        } else if ["//", "/*"].contains(&self.word(0)) {
+            error = error.with_note("a comment starts with `--`");
+        } else if token.kind == Kind::Assign && what == END_OF_ITEM {
+            error = error.with_note("a variable with a first value is declared as in `n: var 3`");
         }
         self.report(error)
     }
