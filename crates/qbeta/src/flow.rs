@@ -19,6 +19,8 @@ pub(crate) enum Node {
     Argument(AttributeId, usize),
     /// The result of a virtual.
     Result(AttributeId),
+    /// The arrays of a virtual.
+    Arrays(AttributeId),
 }
 
 const ANY: Node = Node::Instances(None);
@@ -36,6 +38,7 @@ impl Node {
             &ExprKind::This(class)
             | &ExprKind::List(class, _)
             | &ExprKind::Primitive(Primitive::NewArray(class), _) => Node::Instances(Some(class)),
+            &ExprKind::Primitive(Primitive::NewArrayOf(_, element), _) => Node::Arrays(element),
             // A value's fields are also written when it is copied as a whole.
             &ExprKind::Field(_, item) if !program.is_inline(program[item].owner) => Node::Item(item),
             ExprKind::Element(..) => Node::Elements,

@@ -220,6 +220,8 @@ pub(crate) enum Primitive {
     Fail,
     /// An array or a String of that descriptor and a given length.
     NewArray(DescriptorId),
+    /// The same, with the elements that an object binds this virtual to. That object is the second operand.
+    NewArrayOf(DescriptorId, AttributeId),
     Length(DescriptorId),
     AsString(DescriptorId),
     CopyBytes,

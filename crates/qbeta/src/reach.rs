@@ -56,6 +56,8 @@ pub(crate) struct Reach {
     /// Whether objects need room for a hash of their identity.
     pub hashes: bool,
     pub flow: Flow,
+    /// For a virtual that is the type of an array's elements: each class that has it, and the array that it makes.
+    pub arrays: FxHashMap<AttributeId, Vec<(DescriptorId, DescriptorId)>>,
     /// The variables through which threads synchronise: locks, and any Boolean in a program that forks.
     pub synchronising: FxHashSet<AttributeId>,
 }
@@ -79,6 +81,7 @@ impl Reach {
             suspended: FxHashSet::default(),
             resumed: FxHashSet::default(),
             forks: false,
+            virtual_arrays: Vec::new(),
         };
         walk.include(root);
         walk.run();
@@ -118,6 +121,8 @@ struct Walk<'a, 'f> {
     suspended: FxHashSet<DescriptorId>,
     resumed: FxHashSet<DescriptorId>,
     forks: bool,
+    /// Where an array of a virtual is made: the array that it is unless some binding differs, the virtual, and its holder.
+    virtual_arrays: Vec<(Site, DescriptorId, AttributeId, Expr)>,
 }
 
 impl Walk<'_, '_> {
@@ -134,8 +139,9 @@ impl Walk<'_, '_> {
             while let Some(class) = self.pending.pop() {
                 self.instantiate(class);
             }
+            self.settle_arrays();
             let (members, count) = self.checker.members_from(seen);
-            if std::mem::replace(&mut seen, count) == count {
+            if std::mem::replace(&mut seen, count) == count && self.pending.is_empty() {
                 break;
             }
             for module in members {
@@ -146,6 +152,23 @@ impl Walk<'_, '_> {
             }
         }
         self.usage(DescriptorId(self.checker.program.descriptors.len() as u32 - 1));
+    }
+
+    /// An array of a virtual that is bound to a value pattern holds those values, so making it needs the holder.
+    fn settle_arrays(&mut self) {
+        for (site, usual, element, holder) in self.virtual_arrays.clone() {
+            let classes = self.usage(self.checker.program[element].owner).instances.clone();
+            let known = self.reach.arrays.entry(element).or_default().len();
+            for &class in &classes[known..] {
+                let array = self.checker.array_of(class, element).unwrap_or(usual);
+                self.generate(array);
+                self.reach.flow.connect(Node::Instances(Some(array)), Node::Arrays(element));
+                self.reach.arrays.entry(element).or_default().push((class, array));
+            }
+            if self.reach.arrays[&element].iter().any(|&(_, array)| array != usual) {
+                self.visit(&holder, site);
+            }
+        }
     }
 
     /// Has the modules around a static descriptor generated.
@@ -283,6 +306,12 @@ impl Walk<'_, '_> {
                 elements.iter().for_each(|element| self.flows(element, Node::Elements));
             }
             ExprKind::Call(call) => self.call(call, site),
+            &ExprKind::Primitive(Primitive::NewArrayOf(usual, element), ref operands) => {
+                self.virtual_arrays.push((site, usual, element, operands[1].clone()));
+                self.generate(usual);
+                self.reach.flow.connect(Node::Instances(Some(usual)), Node::Arrays(element));
+                return self.value(&operands[0], site);
+            }
             &ExprKind::Primitive(primitive, ref operands) => self.primitive(primitive, operands),
             ExprKind::Assign(pair) => {
                 self.change(&pair[0]);

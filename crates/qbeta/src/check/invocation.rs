@@ -4,7 +4,7 @@ use rootstock_source::{Diagnostic, Span};
 
 use super::items::Start;
 use super::lookup::{Found, Route};
-use super::types::Type;
+use super::types::{Reading, Term, Type};
 use super::warnings::Use;
 use super::{Checker, Lazy, Scope, Text, Typed, primitive};
 use crate::program::{
@@ -399,10 +399,20 @@ impl Checker<'_> {
         };
         let integer = self.scalar_type(Scalar::Integer);
         let length = self.value_as(Text::Head(length), &integer, scope);
-        let element = self.term(element, scope, super::types::Reading::Pattern)?;
-        let element = self.read_here(&element, scope)?;
-        let ty = self.array_type(element);
-        let kind = ExprKind::Primitive(Primitive::NewArray(ty.descriptor), vec![length?]);
+        let element = self.term(element, scope, Reading::Pattern)?;
+        let (held, length) = (self.read_here(&element, scope)?, length?);
+        let ty = self.array_type(held);
+        let kind = match element {
+            Term::Attribute(holder, element)
+                if self.program[element].is_virtual()
+                    && let Term::This(level) = *holder
+                    && !self.program.is_inline(level) =>
+            {
+                let primitive = Primitive::NewArrayOf(ty.descriptor, self.declaration(element));
+                ExprKind::Primitive(primitive, vec![length, self.this(level, span).expr])
+            }
+            _ => ExprKind::Primitive(Primitive::NewArray(ty.descriptor), vec![length]),
+        };
         Some(Typed { expr: Expr::new(kind, Repr::Reference, span), ty: Some(ty) })
     }
 }

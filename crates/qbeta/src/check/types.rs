@@ -245,6 +245,13 @@ impl Checker<'_> {
         self.descriptor_of(binding)
     }
 
+    /// The array whose elements are what the instances of `class` bind a virtual to.
+    pub fn array_of(&mut self, class: DescriptorId, declaration: AttributeId) -> Option<DescriptorId> {
+        let holder = self.own_type(class);
+        let element = self.attribute_type(&holder, declaration)?;
+        Some(self.array_type(element).descriptor)
+    }
+
     /// Looks up the last name of a path, without checking any arguments.
     pub(super) fn last_step(&mut self, path: ExprId, scope: Scope, reading: Reading) -> Option<Step> {
         let syntax::Expr { kind, span } = self.modules.ast[path];

@@ -9,7 +9,7 @@ use super::layout::{Content, kind};
 use super::places::{Held, Object};
 use super::templates::{KIND, ObjectKind};
 use super::writer::{Writer, constant};
-use crate::program::{DescriptorId, Expr, Primitive, Repr};
+use crate::program::{AttributeId, DescriptorId, Expr, Nature, Primitive, Repr};
 
 impl Writer<'_, '_> {
     pub fn primitive(&mut self, primitive: Primitive, operands: &[Expr], expr: &Expr) -> Held {
@@ -20,6 +20,9 @@ impl Writer<'_, '_> {
                 Primitive::PutPiece(bytes) => self.put_piece(place, kind(operands[0].repr), bytes, &rest),
                 _ => self.atomic(primitive, place, rest[0]),
             };
+        }
+        if let Primitive::NewArrayOf(usual, element) = primitive {
+            return Held::Object(self.virtual_array(usual, element, operands, expr));
         }
         let held = self.operands(operands);
         self.at(expr.span);
@@ -38,20 +41,9 @@ impl Writer<'_, '_> {
             Primitive::Log => self.standard(Standard::Log, &[number(0)])[0].into(),
             Primitive::CubeRoot => self.standard(Standard::CubeRoot, &[number(0)])[0].into(),
             Primitive::NewArray(class) => {
-                if constant(number(0)).is_none_or(|length| length < 0) {
-                    self.fail_if(
-                        Op::JumpLt,
-                        [number(0), 0.into()],
-                        "an array cannot have the length {}".to_owned(),
-                        &[number(0)],
-                    );
-                }
                 return Held::Object(Object::exactly(self.allocate_array(class, number(0)).into(), class));
             }
-            Primitive::Length(class) => {
-                let array = self.require(object(0), class, "length");
-                self.length(array)
-            }
+            Primitive::Length(class) => self.any_length(object(0), class),
             Primitive::AsString(class) => return Held::Object(self.array_as_string(object(0), class)),
             Primitive::IdentityHash => self.identity_hash(object(0)),
             Primitive::UnitFactor => self.unit_factor(object(0)),
@@ -76,10 +68,49 @@ impl Writer<'_, '_> {
 
     pub fn allocate_array(&mut self, class: DescriptorId, length: Operand) -> Register {
         let template = self.all.template(class);
-        let (array, length) =
-            (self.compute(Op::NewArray, Kind::Ref, &operands![template, length]), self.snapshot(length));
+        self.allocate_elements(template.into(), length)
+    }
+
+    fn allocate_elements(&mut self, template: Operand, length: Operand) -> Register {
+        if constant(length).is_none_or(|length| length < 0) {
+            self.fail_if(Op::JumpLt, [length, 0.into()], "an array cannot have the length {}".to_owned(), &[length]);
+        }
+        let (array, length) = (self.compute(Op::NewArray, Kind::Ref, &[template, length]), self.snapshot(length));
         self.note(Fact::Loaded { base: array.into(), offset: Layout::LENGTH_OFFSET, content: length });
         array
+    }
+
+    /// A new array of a virtual. Which array that is may depend on the class of the virtual's holder.
+    fn virtual_array(&mut self, usual: DescriptorId, element: AttributeId, operands: &[Expr], expr: &Expr) -> Object {
+        let (length, arrays) = (self.number(&operands[0]), &self.reach.arrays[&element]);
+        let mut unusual = arrays.iter().filter(|&&(_, array)| array != usual);
+        let holder = unusual.clone().next().map(|_| self.object(&operands[1]));
+        self.at(expr.span);
+        if let Some(holder) = holder.filter(|holder| !holder.is_exact) {
+            let (found, usual) = (self.read(holder, Kind::I32), self.all.template(usual));
+            let template = unusual.fold(usual.into(), |otherwise, &(class, array)| {
+                let (class, array) = (self.all.template(class), self.all.template(array));
+                let is_it = self.integer(Op::Eq, found, class);
+                self.compute(Op::Select, Kind::I32, &operands![is_it, array, otherwise]).into()
+            });
+            return Object::unknown(self.allocate_elements(template, length).into());
+        }
+        let own = holder.and_then(|holder| holder.class).map(|class| self.all.class(class));
+        let array = unusual.find(|&&(class, _)| Some(self.all.class(class)) == own).map_or(usual, |pair| pair.1);
+        Object::exactly(self.allocate_array(array, length).into(), array)
+    }
+
+    /// The length of an array, whatever its elements.
+    fn any_length(&mut self, array: Object, class: DescriptorId) -> Operand {
+        let is_array = array.class.is_some_and(|known| matches!(self.program[known].nature, Nature::Array(_)));
+        let is_string = self.program[class].nature == Nature::String;
+        let array = self.require(array, if is_string { class } else { self.all.object }, "length");
+        if !is_string && !is_array {
+            self.escape(array, Need::STORED);
+            let (kind, message) = (self.kind_of(array), "`length` is used on an object that is not an array");
+            self.fail_if(Op::JumpNe, operands![kind, ObjectKind::Indexed as i32], message.to_owned(), &[]);
+        }
+        self.length(array)
     }
 
     fn same_value(&mut self, left: Object, right: Object, repr: Repr) -> Operand {
