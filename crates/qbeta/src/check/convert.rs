@@ -42,6 +42,10 @@ impl Checker<'_> {
             && !(is_related && matches!((expr.repr, repr), (Repr::Value(_), Repr::Value(_))))
             && is_convertible(source, target)
         {
+            if let (Repr::Value(_), Repr::Value(_), Scalar::Float) = (expr.repr, repr, target) {
+                let (from, to) = (self.title(from), self.title(to));
+                self.warn(span, format!("no factor leads from `{from}` to `{to}`, so the number is taken as it is"));
+            }
             let (number, _) = self.numeric(Typed { expr, ty: Some(ty) })?;
             let number = match (source, target) {
                 (_, Scalar::Float) => number.held_as(Repr::Float),

@@ -63,7 +63,8 @@ impl Writer<'_, '_> {
                     "cannot fork an object that is running".to_owned(),
                     &[],
                 );
-                let (thread, reference) = (self.all.function(Routine::Thread), self.reference(object, Need::STORED));
+                let (thread, reference) =
+                    (self.all.function(Routine::Thread(self.span)), self.reference(object, Need::STORED));
                 self.compute(Op::Spawn, Kind::I32, &operands![thread, reference, stack]);
             }
             Primitive::IsSuspended => return Held::Number(self.is_suspended(object(0))),
@@ -153,7 +154,8 @@ impl Writer<'_, '_> {
     }
 
     /// A thread variable cannot hold a reference, so it has the address of an object on the data stack that does.
-    pub fn thread_routine(&mut self) {
+    pub fn thread_routine(&mut self, fork: rootstock_source::Span) {
+        self.span = fork;
         let mut template = Data::new(Symbol::private("core"), 4, vec![0; 4]);
         template.layout = Some(Box::new(Layout { fixed: Shape { size: 8, references: vec![4] }, ..Layout::default() }));
         let (template, variable) = (self.all.module.add_data(template), self.core_variable());

@@ -56,8 +56,8 @@ pub(crate) enum Routine {
     Step(DescriptorId),
     /// Runs the statements of an object that has ended, whatever its class.
     Again,
-    /// Resumes a forked object.
-    Thread,
+    /// Resumes the object that is forked at this place, where an error in that is shown.
+    Thread(rootstock_source::Span),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -240,7 +240,7 @@ impl<'p> Lowering<'p> {
             | Routine::Run(class)
             | Routine::Step(class)
             | Routine::Marked(class) => class,
-            Routine::Again | Routine::Thread => self.object,
+            Routine::Again | Routine::Thread(_) => self.object,
         }
     }
 
@@ -256,10 +256,13 @@ impl<'p> Lowering<'p> {
             Routine::Run(_) => Signature::new([Kind::Ref, Kind::I32], []),
             Routine::Marked(_) => Signature::new([Kind::I64, Kind::Ref, Kind::I32], [Kind::I32]),
             Routine::Step(_) | Routine::Again => Signature::new([Kind::Ref], []),
-            Routine::Thread => Signature::new([Kind::Ref, Kind::Ref], []),
+            Routine::Thread(_) => Signature::new([Kind::Ref, Kind::Ref], []),
         };
         let descriptor = self.subject(&routine);
-        let name = self.full_title(self.routine_of(descriptor));
+        let name = match routine {
+            Routine::Thread(_) => "fork".to_owned(),
+            _ => self.full_title(self.routine_of(descriptor)),
+        };
         let function = self.module.declare(Symbol::private(name).at(self.program[descriptor].span), signature);
         self.functions.insert(routine.clone(), function);
         self.unwritten.push_back((routine, function));

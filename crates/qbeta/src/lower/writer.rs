@@ -109,7 +109,7 @@ impl<'a, 'p> Writer<'a, 'p> {
             Routine::Marked(class) => results = self.marked_routine(class),
             Routine::Step(class) => self.step_routine(class),
             Routine::Again => self.again_routine(),
-            Routine::Thread => self.thread_routine(),
+            Routine::Thread(span) => self.thread_routine(span),
         }
         self.emit(Op::Return, &[], &results);
     }
