@@ -59,6 +59,10 @@ impl Instruments {
     /// The module to run. The machine gets the host functions that it imports.
     pub fn prepare(&self, files: &Files, machine: &mut Machine) -> Result<(Verified, Option<Counters>), Failure> {
         let module = if self.finds_races(files) {
+            if self.profile || self.coverage {
+                // Threads would meet at every counter, and so never race.
+                return Err(Failure::usage("races cannot be found while `--profile` or `--coverage` counts"));
+            }
             detect_races(machine);
             files.link()?
         } else if self.sanitize || self.trace.is_some() {

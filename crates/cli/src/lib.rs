@@ -37,6 +37,8 @@ enum Command {
     Test(commands::test::Arguments),
     /// Find where two programs first behave differently
     Diff(commands::diff::Arguments),
+    /// Run a program under the debugger, forwards and backwards
+    Debug(commands::debug::Arguments),
     /// Run a program with threads in many orders, to find one that fails
     Explore(commands::explore::Arguments),
     /// Link files into an object file
@@ -51,6 +53,7 @@ pub fn rootstock() -> ExitCode {
         Command::Show(arguments) => commands::show::show(&arguments),
         Command::Test(arguments) => commands::test::test(&arguments),
         Command::Diff(arguments) => commands::diff::diff(&arguments),
+        Command::Debug(arguments) => commands::debug::debug(arguments),
         Command::Explore(arguments) => commands::explore::explore(&arguments),
         Command::Build(arguments) => commands::build::build(&arguments),
     });

@@ -5,10 +5,16 @@
 
 #![forbid(unsafe_code)]
 
+mod console;
+mod frames;
 mod races;
+mod session;
 mod symbols;
+mod values;
 
+pub use console::Console;
 pub use races::detect_races;
+pub use session::{Session, Setup};
 
 /// Locks a mutex that a panic cannot leave unsound.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -33,7 +33,7 @@ pub(crate) fn bottom() -> *const Step {
 ///
 /// It points into the [`Interpreter`](crate::Interpreter) and the program that last ran it, and
 /// must be used with no others, and not after them.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Stack {
     pub(crate) words: Vec<u64>,
     /// Where the innermost frame's slots start; 0 if there is none.
@@ -55,6 +55,12 @@ impl Stack {
     #[inline]
     pub fn clear(&mut self) -> usize {
         (self.base, self.next, self.starting) = (0, bottom() as usize, None);
+        self.bytes()
+    }
+
+    /// The bytes that it takes.
+    #[inline]
+    pub fn bytes(&self) -> usize {
         size_of_val(&*self.words)
     }
 

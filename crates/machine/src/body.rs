@@ -122,7 +122,7 @@ pub struct Body {
     pub signature: Signature,
     /// The kind of each register.
     pub registers: Vec<Kind>,
-    /// The source's names for registers, where it has any.
+    /// The source's names for registers, where it has any. `ROUTINE:NAME` belongs to that inlined routine alone.
     pub register_names: Vec<(Register, Box<str>)>,
     /// One more than the highest label.
     pub label_count: u32,

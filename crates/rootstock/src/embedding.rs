@@ -2,7 +2,7 @@
 
 use rootstock_machine::{Value, Verified};
 use rootstock_runtime::{
-    Backtrace, Caller, Function, HostFunction, Loaded, Options, Runtime, Stop, Thread, Typed, Words,
+    Backtrace, Caller, Function, HostFunction, Loaded, Options, Runtime, Snapshot, Stop, Thread, Typed, Words,
 };
 use rootstock_source::{Diagnostic, Sources};
 
@@ -78,6 +78,15 @@ impl Machine {
     /// See [`Caller::run`].
     pub fn run(&mut self, module: &Loaded) -> Result<i32, Stop> {
         self.thread.run(module)
+    }
+
+    /// Goes on with a [run](Machine::run) from a snapshot that an observer has taken during it.
+    #[doc(hidden)]
+    pub fn carry_on(&mut self, module: &Loaded, snapshot: &Snapshot) -> Result<i32, Stop> {
+        let entry = module.entry().ok_or_else(|| Stop::error("the module has not been run"))?;
+        self.thread.carry_on(entry, snapshot)?;
+        let gives_status = self.signature(entry).is_some_and(|signature| !signature.results.is_empty());
+        Ok(if gives_status { self.words()[0] as i32 } else { 0 })
     }
 
     /// See [`Caller::function`].

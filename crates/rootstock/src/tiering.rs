@@ -212,6 +212,11 @@ impl rootstock_runtime::Engine for Tiers {
         stack.interpreted.activations(visit)
     }
 
+    fn duplicate(&self, stack: &Stack) -> (Stack, usize) {
+        let copy = Stack { interpreted: stack.interpreted.clone(), starting: stack.starting, ..Stack::default() };
+        (copy, stack.interpreted.bytes())
+    }
+
     fn roots(&self, stack: &mut Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize {
         self.jit.roots(&mut stack.native, visit) + stack.interpreted.roots(visit)
     }

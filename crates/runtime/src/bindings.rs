@@ -5,7 +5,7 @@
 
 use crate::Program;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Bindings {
     values: Vec<u64>,
     /// Each binding in force, with the value that it hides.

@@ -133,6 +133,15 @@ impl Input {
         self.reader.buffer().is_empty() && self.pending.is_none()
     }
 
+    /// How many bytes have been fetched, and not yet taken.
+    pub(crate) fn unread(&self) -> usize {
+        self.reader.buffer().len()
+    }
+
+    pub(crate) fn drop_unread(&mut self) {
+        self.reader.consume(self.unread());
+    }
+
     /// Waits until it is not drained.
     pub(crate) fn fill(&mut self) {
         while self.is_drained() {

@@ -9,7 +9,7 @@ const TRANSFER_WORDS: usize = MAX_PARAMETERS + 8;
 
 /// A thread's context. Native code finds it in the pinned register; both engines name its words
 /// by their offsets. Host addresses reach code only through here.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Context {
     /// The lowest address that a native frame may reach.

@@ -27,7 +27,7 @@ pub(crate) struct Slot<S> {
 
 pub(crate) struct Coroutines<S> {
     pub(crate) slots: boxcar::Vec<Slot<S>>,
-    free: Mutex<Vec<u32>>,
+    pub(crate) free: Mutex<Vec<u32>>,
     /// The slots that are new, have run since the last collection, or have local objects.
     pub(crate) listed: Mutex<Vec<u32>>,
 }

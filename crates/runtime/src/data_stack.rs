@@ -22,7 +22,7 @@ struct Chunk {
     total: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct DataStack {
     chunks: Vec<Chunk>,
 }

@@ -10,7 +10,7 @@ use crate::{Cause, Context, Request, Runtime, Visitor};
 /// Executes the bodies of a [`Program`](crate::Program).
 pub trait Engine: Send + Sync + 'static {
     /// The activations of one coroutine, or of one call that has a mark or a clean-up.
-    type Stack: Default + Send;
+    type Stack: Default + Send + 'static;
 
     /// Empties `stack`, and makes its next [`run`](Engine::run) call `function` with the arguments
     /// that are then in [`Context::transfer`].
@@ -30,6 +30,9 @@ pub trait Engine: Send + Sync + 'static {
 
     /// Shows the activations that are interpreted. The runtime adds what it knows of their segment.
     fn activations(&self, stack: &Self::Stack, visit: &mut Visitor) -> ControlFlow<()>;
+
+    /// A copy of a stack that is all interpreted, and its size in bytes.
+    fn duplicate(&self, stack: &Self::Stack) -> (Self::Stack, usize);
 
     /// Replaces each live reference of a stack that has made a request. Gives the number of frames.
     fn roots(&self, stack: &mut Self::Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize;

@@ -37,6 +37,6 @@ pub use observer::{Activation, Event, Interest, Lines, Observer, Scene, Strand, 
 pub use program::{Loaded, Program, Row};
 pub use request::{Request, Service};
 pub use runtime::{Options, Runtime};
-pub use thread::Thread;
+pub use thread::{Snapshot, Thread};
 pub use trap::{Backtrace, Cause, Frame, Stop, Trap};
 pub use words::{Word, Words};

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
 use rootstock_machine::{FunctionId, Register};
 use rootstock_source::Span;
 
-use crate::{Runtime, Stop, Trap};
+use crate::{Runtime, Snapshot, Stop, Trap};
 
 /// Is told what a machine does. The machine must have a seed, so that one thread runs at a time.
 pub trait Observer: Send + Sync {
@@ -144,8 +144,12 @@ pub trait Scene {
     /// Shows the activations of a thread or a coroutine.
     fn activations(&self, strand: Strand, visit: &mut Visitor);
 
-    /// Whether objects may have moved.
-    fn has_collected(&self) -> bool;
+    /// How often objects have been moved.
+    fn collections(&self) -> u64;
+
+    /// A copy of the machine, if it has one thread, which is at the start of a line, and the system can tell
+    /// which pages are in use. It shares what it can with the `last`.
+    fn snapshot(&self, last: Option<&Snapshot>) -> Option<Snapshot>;
 
     /// Delivers the output that is held back.
     fn flush(&self);

@@ -60,12 +60,14 @@ impl<S> Record<S> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Channel {
     pub(crate) queue: VecDeque<u64>,
     pub(crate) capacity: usize,
     pub(crate) is_closed: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Turns {
     random: Rand64,
     pub(crate) thread: u32,

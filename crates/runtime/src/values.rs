@@ -52,7 +52,7 @@ impl fmt::Display for Kinds {
 }
 
 /// Values that the runtime keeps for a while. Their references are roots.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Values(Box<[(Kind, u64)]>);
 
 impl Values {

@@ -5,7 +5,7 @@ use rootstock_machine::{Field, Operand};
 use super::Lowering;
 use super::frames::Home;
 use super::layout::Content;
-use super::places::{Base, Held};
+use super::places::{Base, Held, Object};
 use super::writer::Writer;
 use crate::program::{AttributeId, DescriptorId, Repr};
 
@@ -39,7 +39,14 @@ impl Lowering<'_> {
 }
 
 impl Writer<'_, '_> {
-    /// Names each register `PATTERN.ITEM` that holds an item, or `PATTERN.this` if it refers to a whole object.
+    fn holder_of(&self, object: Object) -> Operand {
+        match object.base {
+            Base::Memory(reference) => reference,
+            Base::Frame(id) => self.frame(id).base,
+        }
+    }
+
+    /// Names each register `PATTERN:ITEM` that holds an item, or `PATTERN:this` if it refers to a whole object.
     pub fn name_registers(&mut self) {
         for frame in &self.frames {
             let level = &self.program[frame.descriptor];
@@ -56,20 +63,18 @@ impl Writer<'_, '_> {
                 named.extend(frame.known.iter().filter_map(|(&item, held)| {
                     let operand = match *held {
                         Held::Number(number) => number,
-                        Held::Object(object) if self.program[item].repr == Repr::Reference => match object.base {
-                            Base::Memory(reference) => reference,
-                            Base::Frame(id) => self.frame(id).base,
-                        },
+                        Held::Object(object) if self.program[item].repr == Repr::Reference => self.holder_of(object),
                         _ => return None,
                     };
                     Some((operand, self.all.item_name(item).to_owned()))
                 }));
             }
+            named.extend(frame.origins.last().map(|&(_, origin)| (self.holder_of(origin), "origin".to_owned())));
             let routine = self.all.full_title(self.all.routine_of(frame.descriptor));
             let registers = named.into_iter().filter_map(|(operand, name)| Some((operand.register()?, name)));
             self.body
                 .register_names
-                .extend(registers.map(|(register, name)| (register, format!("{routine}.{name}").into())));
+                .extend(registers.map(|(register, name)| (register, format!("{routine}:{name}").into())));
         }
     }
 }

@@ -42,7 +42,7 @@ impl Handle {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Handles(Vec<Weak<AtomicU32>>);
 
 impl Handles {

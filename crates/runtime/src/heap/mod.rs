@@ -13,6 +13,7 @@ mod descriptors;
 mod handles;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use self::collection::{Collection, LOCAL_LINK_OFFSET};
 pub(crate) use self::descriptors::{Descriptor, Descriptors, GRAIN};
@@ -53,7 +54,7 @@ pub(crate) struct Census {
     pub(crate) threads: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Heap {
     start: u64,
     old_end: u64,
@@ -70,7 +71,7 @@ pub(crate) struct Heap {
     old_weight: u64,
     old_limit: u64,
     /// A byte for each card of guest memory, set when a reference is written there.
-    cards: Memory,
+    cards: Arc<Memory>,
     /// For each card of old objects, the object that covers its first byte.
     card_objects: Vec<u32>,
     pub(crate) handles: Handles,
@@ -93,7 +94,7 @@ impl Heap {
             young_burden: 0,
             old_weight: 0,
             old_limit: FIRST_OLD_LIMIT,
-            cards: Memory::unguarded(memory.size() / Heap::CARD + 16)?,
+            cards: Memory::unguarded(memory.size() / Heap::CARD + 16)?.into(),
             card_objects: Vec::new(),
             handles: Handles::default(),
             stress,
@@ -103,6 +104,12 @@ impl Heap {
 
     pub(crate) fn cards_address(&self) -> u64 {
         self.cards.base() as u64
+    }
+
+    /// Makes the next collection look at all old objects. A copy of the heap has no cards of its own.
+    pub(crate) fn mark_all_cards(&self) {
+        let first = self.start / Heap::CARD;
+        _ = self.cards.fill(first as u32, 1, (self.top.div_ceil(Heap::CARD) - first) as u32);
     }
 
     /// Whether `size` more bytes would overfill the nursery.

@@ -25,7 +25,7 @@ enum Page {
 }
 
 /// Shares out guest memory.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Allocator {
     ranges: Ranges,
     has_heap: bool,

@@ -2,9 +2,11 @@
 
 mod allocator;
 mod guest;
+mod image;
 mod mapping;
 mod ranges;
 
 pub(crate) use allocator::Allocator;
 pub use guest::{Memory, View};
+pub(crate) use image::Image;
 pub use mapping::{Mapping, Protection};

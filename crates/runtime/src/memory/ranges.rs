@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// The gap, and the free ranges above it, merged with their neighbours.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Ranges {
     pub(super) gap: Range<u64>,
     /// The lowest that the end of the gap has been. Below it, blocks have left no trace.

@@ -199,7 +199,7 @@ impl Program {
 
     /// The function of a code value that has been verified or checked.
     #[inline]
-    pub(crate) fn function_of(code: u32) -> FunctionId {
+    pub fn function_of(code: u32) -> FunctionId {
         FunctionId(code.wrapping_sub(CODE_VALUE_BASE))
     }
 

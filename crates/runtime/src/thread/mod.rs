@@ -6,6 +6,7 @@ mod exits;
 mod observe;
 mod parking;
 mod services;
+mod snapshot;
 mod standard;
 mod steps;
 mod synchronize;
@@ -17,6 +18,7 @@ use std::sync::atomic::AtomicU64;
 use rootstock_machine::FunctionId;
 use rootstock_machine::limits::{MAX_HOST_CALL_DEPTH, MAX_NESTED_STACKS};
 
+pub use self::snapshot::Snapshot;
 use self::steps::Steps;
 use crate::bindings::Bindings;
 use crate::coroutines::Coroutines;

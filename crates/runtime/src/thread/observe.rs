@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rootstock_machine::standard::Standard;
 
-use super::{Shared, Thread};
+use super::{Shared, Snapshot, Thread};
 use crate::runtime::lock;
 use crate::scheduler::{State, Status};
 use crate::segment::{Role, Segment};
@@ -16,6 +16,8 @@ struct Sight<'a, E: Engine> {
     state: &'a State<E::Stack>,
     /// The thread whose turn it is, unless it has parked.
     running: Option<&'a Thread<E>>,
+    /// The probe of the line at whose start it stands.
+    line: Option<Request>,
 }
 
 fn access(touch: Touch, address: u32, bytes: u32) -> Event<'static> {
@@ -26,7 +28,7 @@ impl<E: Engine> Shared<E> {
     /// Tells of an event while no thread runs.
     pub(super) fn tell(&self, state: &State<E::Stack>, event: Event) {
         if let Some(observer) = self.runtime.program().observer() {
-            _ = observer.observe(event, &Sight { shared: self, state, running: None });
+            _ = observer.observe(event, &Sight { shared: self, state, running: None, line: None });
         }
     }
 }
@@ -35,7 +37,11 @@ impl<E: Engine> Thread<E> {
     fn tell(&self, event: Event) -> Result<(), Stop> {
         let Some(observer) = self.shared.runtime.program().observer() else { return Ok(()) };
         let state = lock(&self.shared.scheduler.state);
-        observer.observe(event, &Sight { shared: &self.shared, state: &state, running: Some(self) })
+        let line = match event {
+            Event::Line { is_entry } => Some(Request::new(Service::Line, Lines::detail(0, is_entry))),
+            _ => None,
+        };
+        observer.observe(event, &Sight { shared: &self.shared, state: &state, running: Some(self), line })
     }
 
     /// Shows a trap before it drops the activations, unless the program will catch it.
@@ -160,8 +166,12 @@ impl<E: Engine> Scene for Sight<'_, E> {
         }
     }
 
-    fn has_collected(&self) -> bool {
-        self.state.collections > 0
+    fn collections(&self) -> u64 {
+        self.state.collections
+    }
+
+    fn snapshot(&self, last: Option<&Snapshot>) -> Option<Snapshot> {
+        self.running?.snapshot(self.state, self.line?, last)
     }
 
     fn flush(&self) {

@@ -12,7 +12,7 @@ use crate::runtime::lock;
 use crate::scheduler::{Record, Status, Wait};
 use crate::segment::Role;
 use crate::values::{Kinds, Values};
-use crate::{Cause, Engine, Stop};
+use crate::{Cause, Engine, Event, Stop};
 
 /// Guest code has stacks of its own. This is for the compiler and for host functions.
 const HOST_STACK_BYTES: usize = 2 << 20;
@@ -95,6 +95,7 @@ impl<E: Engine> Thread<E> {
             shared.fail(&mut state, stop);
         }
         self.settle_steps();
+        shared.tell(&state, Event::Parked);
         while state.threads.len() > 1 {
             state = self.park(&shared, state, Status::Waiting(Wait::AllThreads));
         }

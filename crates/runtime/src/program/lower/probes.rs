@@ -12,8 +12,8 @@ use crate::{Interest, Lines, Program, Request, Service, Touch};
 /// Finds where lines start, as a function's instructions go by.
 pub(super) struct LineStarts {
     sources: Sources,
-    /// The line that the function is on, and each routine that is inlined in it.
-    current: FxHashMap<SourceId, u32>,
+    /// The line that the function is on, and each routine that is inlined in it: first its heading, then the current one.
+    current: FxHashMap<SourceId, [u32; 2]>,
     /// Which labels are the heads of loops, so that a line starts anew in each round.
     heads: Vec<bool>,
     is_at_head: bool,
@@ -109,9 +109,12 @@ impl Lowering<'_> {
         for span in calls.collect::<Vec<_>>().into_iter().rev() {
             let Some(source) = starts.sources.get(span.source) else { continue };
             let (line, is_first) = (source.position(span).line, starts.current.is_empty());
-            let before = starts.current.insert(span.source, line);
+            let before = starts.current.get(&span.source).copied();
+            starts.current.insert(span.source, [before.map_or(line, |[heading, _]| heading), line]);
+            // What a routine does on leaving may be laid to its heading.
+            let is_new = before.is_none_or(|known| !known.contains(&line));
             // Even a library's loop must give the observer a chance to stop it.
-            if is_at_head && span == own || before != Some(line) && !source.is_library() {
+            if is_at_head && span == own || is_new && !source.is_library() {
                 let is_entry = is_first || before.is_none() && starts.sources.inlining(span.source).is_some();
                 self.span = span;
                 self.emit(Op::Service, &[], &[request(Service::Line, Lines::detail(line, is_entry))]);

@@ -1,0 +1,430 @@
+//! One program under the debugger, which moves forwards and backwards through its run.
+//!
+//! Time is counted in starts of lines. Under a seed and with recorded input, a moment is always the
+//! same state, so going back is running again: from a snapshot, once to find the last place to stop,
+//! and once more to get there.
+
+mod past;
+mod pilot;
+mod points;
+mod tape;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
+
+use rootstock::machine::Verified;
+use rootstock::source::{Sources, Span};
+use rootstock::{Caller, Config, Loaded, Machine, Stop, Streams};
+use rootstock_runtime::{Scene, Strand};
+
+use self::past::Past;
+use self::pilot::{Course, Goal, Order, Pilot, Report, Target};
+use self::points::{Breakpoint, Point, Site, Watched, Watchpoint};
+use self::tape::Tape;
+use crate::frames::{Frame, Height, MAX_FRAMES, frames, is_library};
+use crate::lock;
+use crate::values::{Expression, Scope, Visible};
+
+/// How many lines have started.
+type Moment = u64;
+
+/// How far back the line before is looked for at first.
+const FIRST_WINDOW: Moment = 256;
+
+const ANY_HEIGHT: Height = (usize::MAX, 0, 0);
+
+/// How a program is run.
+#[derive(Default)]
+pub struct Setup {
+    /// What decides the order of its threads.
+    pub seed: u64,
+    /// Its arguments.
+    pub arguments: Vec<Vec<u8>>,
+    /// Its standard streams.
+    pub streams: Streams,
+    /// Set this to stop it at the next line.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+/// Why a program has stopped.
+#[derive(Clone, Debug)]
+pub(crate) enum Reason {
+    Step,
+    /// With the fault of its condition, if that could not be evaluated.
+    Breakpoint(u32, Option<String>),
+    /// The line at `span` changes the first value to the second.
+    Watchpoint {
+        number: u32,
+        values: [String; 2],
+        thread: u32,
+        span: Span,
+    },
+    Interrupted,
+    /// There is no earlier moment.
+    Beginning,
+    Trapped(String),
+    /// The run is over, with this status.
+    Ended(i32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Motion {
+    Continue,
+    Step,
+    Next,
+    Finish,
+}
+
+pub(crate) struct Names {
+    pub sources: Sources,
+    visible: Visible,
+}
+
+impl Names {
+    pub(crate) fn scope<'a>(&'a self, scene: &'a dyn Scene, frames: &'a [Frame]) -> Scope<'a> {
+        Scope { scene, sources: &self.sources, visible: &self.visible, frames, is_frame_used: false.into() }
+    }
+}
+
+/// The frame that the user looks at.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Focus {
+    pub strand: Strand,
+    pub frame: usize,
+}
+
+enum State {
+    Unstarted,
+    /// Whether it stands inside the last line that has started, and not at its start.
+    Halted(bool),
+    Ended(Box<Machine>),
+}
+
+/// A program under the debugger.
+pub struct Session {
+    module: Verified,
+    seed: u64,
+    arguments: Vec<Vec<u8>>,
+    sites: Vec<Site>,
+    pilot: Arc<Pilot>,
+    orders: Sender<Order>,
+    reports: Receiver<Report>,
+    state: State,
+    loaded: Option<Loaded>,
+    last_point: u32,
+    pub(crate) focus: Focus,
+    /// Whether the other threads stand still while one is stepped.
+    pub(crate) is_locked: bool,
+}
+
+impl Session {
+    /// A program that has yet to be run.
+    ///
+    /// # Errors
+    /// If it cannot be loaded, or has no entry.
+    pub fn new(module: Verified, Setup { seed, arguments, streams, interrupt }: Setup) -> Result<Session, String> {
+        module.entry.ok_or("there is no function `main` to run")?;
+        let ((orders, order_receiver), (report_sender, reports)) = (channel(), channel());
+        let course = Course {
+            goal: Goal::Abandon,
+            points: BTreeMap::new(),
+            past: Past::default(),
+            moment: 0,
+            issued: 0,
+            found: None,
+            has_learnt: false,
+            last_lines: Default::default(),
+            collections: 0,
+        };
+        let pilot = Arc::new(Pilot {
+            course: Mutex::new(course),
+            names: Names { sources: module.sources.clone(), visible: Visible::default() },
+            tape: Arc::new(Mutex::new(Tape::new(streams))),
+            interrupt,
+            orders: Mutex::new(order_receiver),
+            reports: report_sender,
+        });
+        let (sites, state, focus) = (Vec::new(), State::Unstarted, Focus { strand: Strand::Thread(1), frame: 0 });
+        let mut session = Session {
+            module,
+            seed,
+            arguments,
+            sites,
+            pilot,
+            orders,
+            reports,
+            state,
+            loaded: None,
+            last_point: 0,
+            focus,
+            is_locked: false,
+        };
+        let machine = session.new_machine()?;
+        let (program, sources) = (machine.runtime().program(), &session.module.sources);
+        let site = |(function, span, is_entry): (_, Span, _)| {
+            let routine = sources.inlining(span.source).map_or(program.name(function), |(routine, _)| routine);
+            Site { routine: routine.to_owned(), span, is_entry }
+        };
+        session.sites = program.line_starts().into_iter().map(site).collect();
+        Ok(session)
+    }
+
+    fn new_machine(&mut self) -> Result<Box<Machine>, String> {
+        let (seed, arguments, streams) = (Some(self.seed), self.arguments.clone(), Tape::streams(&self.pilot.tape));
+        let config = Config { seed, arguments, streams, file_access: true, ..Config::default() };
+        let mut machine = Machine::new(config).map_err(|error| error.message)?;
+        machine.runtime().program().observe(self.pilot.clone());
+        self.loaded = Some(machine.load(&self.module).map_err(|error| error.message)?);
+        Ok(machine.into())
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.pilot.names.sources
+    }
+
+    /// The routines at which a breakpoint can be set.
+    pub(crate) fn routines(&self) -> impl Iterator<Item = &str> {
+        let own = self.sites.iter().filter(|site| site.is_entry && !is_library(self.sources(), site.span));
+        own.map(|site| site.routine.as_str())
+    }
+
+    /// Where `LINE`, `FILE:LINE` or `FUNCTION` is.
+    pub(crate) fn locate(&self, location: &str) -> Result<Span, String> {
+        Ok(points::resolve(&self.sites, self.sources(), location)?[0].span)
+    }
+
+    fn add_point(&mut self, words: String, point: Point) -> u32 {
+        self.last_point += 1;
+        lock(&self.pilot.course).points.insert(self.last_point, (words, point));
+        self.last_point
+    }
+
+    /// Gives the number of the new breakpoint, and where it is.
+    pub(crate) fn add_breakpoint(
+        &mut self,
+        location: &str,
+        thread: Option<u32>,
+        condition: Option<&str>,
+    ) -> Result<(u32, Span), String> {
+        let sites = points::resolve(&self.sites, self.sources(), location)?;
+        let (span, sites) = (sites[0].span, sites.iter().map(|site| (site.span, site.is_entry)).collect());
+        let clauses = [thread.map(|thread| format!(" thread {thread}")), condition.map(|text| format!(" if {text}"))];
+        let point = Breakpoint { sites, thread, condition: condition.map(Expression::parse).transpose()? };
+        let words = format!("break {location}{}", clauses.into_iter().flatten().collect::<String>());
+        Ok((self.add_point(words, Point::Break(point)), span))
+    }
+
+    pub(crate) fn add_watchpoint(&mut self, text: &str) -> Result<u32, String> {
+        let (expression, strand) = (Expression::parse(text)?, self.focus.strand);
+        let watched = self.in_scope(self.focus, move |scope| {
+            Ok::<_, String>(match expression.evaluate(scope)?.place {
+                Some((address, kind)) => Watched::Place([(scope.scene.collections(), address)].into(), kind),
+                None => {
+                    let frame = scope.frames.first().filter(|_| scope.is_frame_used.get());
+                    Watched::Expression(expression, frame.map(|frame| (strand, frame.height, frame.function)))
+                }
+            })
+        })??;
+        Ok(self.add_point(format!("watch {text}"), Point::Watch(Watchpoint { watched, seen: None })))
+    }
+
+    /// The number of each breakpoint and watchpoint, and the command that would set it.
+    pub(crate) fn points(&self) -> Vec<(u32, String)> {
+        lock(&self.pilot.course).points.iter().map(|(&number, (words, _))| (number, words.clone())).collect()
+    }
+
+    pub(crate) fn delete(&mut self, number: u32) -> Result<(), String> {
+        let point = lock(&self.pilot.course).points.remove(&number);
+        point.map(drop).ok_or_else(|| format!("there is no breakpoint or watchpoint {number}"))
+    }
+
+    /// Asks something of the program where it stands.
+    pub(crate) fn inspect<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&dyn Scene, &Names) -> T + Send + 'static,
+    ) -> Result<T, String> {
+        let ((sender, answer), pilot) = (channel(), self.pilot.clone());
+        let order = Order::Inspect(Box::new(move |scene| _ = sender.send(question(scene, &pilot.names))));
+        let is_sent = matches!(self.state, State::Halted(_)) && self.orders.send(order).is_ok();
+        is_sent.then(|| answer.recv().ok()).flatten().ok_or_else(|| "the program is not running".to_owned())
+    }
+
+    pub(crate) fn in_scope<T: Send + 'static>(
+        &self,
+        focus: Focus,
+        question: impl FnOnce(&Scope) -> T + Send + 'static,
+    ) -> Result<T, String> {
+        self.inspect(move |scene, names| {
+            let frames = frames(scene, &names.sources, focus.strand, focus.frame + 1);
+            question(&names.scope(scene, frames.get(focus.frame..).unwrap_or_default()))
+        })
+    }
+
+    pub(crate) fn frames(&self, strand: Strand) -> Result<Vec<Frame>, String> {
+        self.inspect(move |scene, names| frames(scene, &names.sources, strand, MAX_FRAMES))
+    }
+
+    /// Looks at the innermost frame of a strand that is the user's own.
+    pub(crate) fn select(&mut self, strand: Strand) {
+        let own =
+            self.frames(strand).ok().and_then(|all| all.iter().position(|it| !is_library(self.sources(), it.span)));
+        self.focus = Focus { strand, frame: own.unwrap_or(0) };
+    }
+
+    /// Waits for the run to stop.
+    fn arrive(&mut self) -> Reason {
+        let (state, reason) = match self.reports.recv().expect("the session holds a sender") {
+            Report::Halted(reason) => (State::Halted(matches!(reason, Reason::Trapped(_))), reason),
+            Report::Ended(machine, ending) => {
+                let course = &mut *lock(&self.pilot.course);
+                let countdown = machine.runtime().program().lines().countdown.load(Relaxed);
+                course.moment += (course.issued - countdown).max(0) as Moment;
+                let status = if let Ok(status) | Err(Stop::Exit(status)) = ending { status } else { 120 };
+                (State::Ended(machine), Reason::Ended(status))
+            }
+        };
+        self.state = state;
+        reason
+    }
+
+    fn proceed(&mut self, goal: Goal) -> Reason {
+        lock(&self.pilot.course).goal = goal;
+        _ = self.orders.send(Order::Go);
+        self.arrive()
+    }
+
+    /// Ends the run, and gives its machine.
+    fn abandon(&mut self) -> Option<Box<Machine>> {
+        lock(&self.pilot.tape).is_muted = true;
+        while matches!(self.state, State::Halted(_)) {
+            self.proceed(Goal::Abandon);
+        }
+        if let State::Ended(machine) = std::mem::replace(&mut self.state, State::Unstarted) {
+            Some(machine)
+        } else {
+            None
+        }
+    }
+
+    /// Runs towards a goal, from the last snapshot that is not after `from`, or else from the beginning.
+    fn launch(&mut self, from: Moment, goal: Goal) -> Result<Reason, String> {
+        let (old, pilot) = (self.abandon(), self.pilot.clone());
+        let mut course = lock(&pilot.course);
+        let (mut machine, checkpoint) = match old.zip(course.past.checkpoint(from)) {
+            Some((machine, index)) => (machine, Some(course.past.checkpoints[index].clone())),
+            None => {
+                course.past.checkpoints.clear();
+                (self.new_machine()?, None)
+            }
+        };
+        let mut tape = lock(&pilot.tape);
+        tape.is_muted = !matches!(goal, Goal::Forward(_));
+        (course.moment, tape.position) = checkpoint.as_ref().map_or((0, 0), |start| (start.moment, start.input));
+        (course.goal, course.issued, course.found, course.has_learnt) = (goal, 0, None, false);
+        course.last_lines.clear();
+        for (_, point) in course.points.values_mut() {
+            if let Point::Watch(watch) = point {
+                watch.seen = None;
+            }
+        }
+        let lines = machine.runtime().program().lines();
+        lines.countdown.store(0, Relaxed);
+        pilot.arm(&course, lines);
+        drop((course, tape));
+
+        let (loaded, reports) = (self.loaded.clone().expect("a machine has been made"), pilot.reports.clone());
+        let run = move || {
+            let ending = match checkpoint {
+                Some(checkpoint) => machine.carry_on(&loaded, &checkpoint.snapshot),
+                None => machine.run(&loaded),
+            };
+            _ = reports.send(Report::Ended(machine, ending));
+        };
+        std::thread::Builder::new().spawn(run).map_err(|error| format!("cannot start a thread: {error}"))?;
+        Ok(self.arrive())
+    }
+
+    /// Looks at the thread that has stopped.
+    fn settle(&mut self, reason: Reason) -> Reason {
+        self.select(Strand::Thread(self.inspect(|scene, _| scene.thread()).unwrap_or(1)));
+        reason
+    }
+
+    /// Runs from the beginning: to the first line if `is_stepping`, and else to the first stop.
+    pub(crate) fn start(&mut self, is_stepping: bool) -> Result<Reason, String> {
+        self.pilot.interrupt.store(false, Relaxed);
+        lock(&self.pilot.course).past = Past::default();
+        let reason = self.launch(0, Goal::Forward(is_stepping.then_some(Target { thread: 1, below: ANY_HEIGHT })))?;
+        Ok(self.settle(reason))
+    }
+
+    fn target(&self, motion: Motion) -> Result<Option<Target>, String> {
+        let thread = match self.focus.strand {
+            _ if motion == Motion::Continue => return Ok(None),
+            Strand::Thread(thread) => thread,
+            Strand::Coroutine(_) => return Err("a suspended coroutine cannot be stepped: choose a thread".to_owned()),
+        };
+        let height = self.in_scope(self.focus, |scope| scope.frames.first().map(|frame| frame.height));
+        let below = match (motion, height.ok().flatten()) {
+            (Motion::Next, Some((segment, place, depth))) => (segment, place, depth + 1),
+            (Motion::Finish, Some(height)) => height,
+            _ => ANY_HEIGHT,
+        };
+        Ok(Some(Target { thread, below }))
+    }
+
+    pub(crate) fn forward(&mut self, motion: Motion) -> Result<Reason, String> {
+        self.inspect(|_, _| ())?;
+        self.pilot.interrupt.store(false, Relaxed);
+        let target = self.target(motion)?;
+        if let State::Halted(false) = self.state {
+            let course = &mut *lock(&self.pilot.course);
+            course.past.set_favor(course.moment, target.filter(|_| self.is_locked).map_or(0, |target| target.thread));
+        }
+        lock(&self.pilot.tape).is_muted = false;
+        let reason = self.proceed(Goal::Forward(target));
+        Ok(self.settle(reason))
+    }
+
+    pub(crate) fn backward(&mut self, motion: Motion) -> Result<Reason, String> {
+        let is_past_line = match self.state {
+            State::Unstarted => return Err("the program has not been run".to_owned()),
+            State::Halted(is_within_line) => is_within_line,
+            State::Ended(_) => true,
+        };
+        self.pilot.interrupt.store(false, Relaxed);
+        let (target, pilot) = (self.target(motion)?, self.pilot.clone());
+        let (mut until, mut window) = (lock(&pilot.course).moment + Moment::from(is_past_line), FIRST_WINDOW);
+        let (moment, reason) = loop {
+            if until <= 1 {
+                break (1, Reason::Beginning);
+            }
+            let course = lock(&pilot.course);
+            let earliest = course.past.checkpoint(until - 1).map_or(1, |index| course.past.checkpoints[index].moment);
+            // A change is laid to the line that its thread started last, so all lines must be seen.
+            let is_near = target.is_some() && !course.has_watchpoints();
+            let from = if is_near { until.saturating_sub(window).max(earliest) } else { earliest };
+            drop(course);
+            if let Reason::Interrupted = self.launch(from, Goal::Survey { from, until, target })? {
+                return Ok(self.settle(Reason::Interrupted));
+            }
+            let mut course = lock(&pilot.course);
+            match course.found.take() {
+                Some(found) => break found,
+                None if course.has_learnt => {}
+                None => (until, window) = (from, window.saturating_mul(32)),
+            }
+        };
+        let arrival = self.launch(moment, Goal::Reach(moment))?;
+        Ok(self.settle(if let Reason::Step = arrival { reason } else { arrival }))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
