@@ -10,6 +10,9 @@ use crate::{Diagnostic, Severity, Source, Sources, Span};
 /// How much of a line is kept after a span's start. A whole program may stand on one line.
 const MAX_SHOWN_BYTES: usize = 100;
 
+/// Further along a line, a place is named but not shown, so that many errors there stay cheap.
+const MAX_SHOWN_COLUMN: u32 = 2000;
+
 /// Whether to use colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -31,7 +34,7 @@ impl Diagnostic {
         for (kind, &span, label) in [(AnnotationKind::Primary, &self.span, &self.label)].into_iter().chain(related) {
             let Some(source) = sources.get(span.source) else { continue };
             let position = source.position(span);
-            if source.has_text() {
+            if source.has_text() && position.column <= MAX_SHOWN_COLUMN {
                 let (line, marked) = excerpt(source, position.line, span);
                 let annotation = kind.span(marked).label((!label.is_empty()).then_some(label));
                 let snippet = Snippet::source(line).path(source.name()).line_start(position.line as usize);

@@ -36,7 +36,7 @@ const WRITTEN: u8 = 2;
 pub(crate) const GAP: i32 = 2 * CELL;
 
 /// An index can stray far, so an array's gap grows with it, within these sizes.
-const ARRAY_GAP: std::ops::Range<i32> = 64..4096;
+const ARRAY_GAP: std::ops::Range<i32> = 64..448;
 
 /// The most cells of the stack whose shadow is written without a call.
 const INLINE_CELLS: i32 = 64;
@@ -220,10 +220,8 @@ impl Lowering<'_> {
         let explain = self.runtime.import(BAD_ACCESS, || Signature::new([Kind::I32; 3], []));
         let explain = operands![explain, use_ as i32, base, offset];
         let bad = self.code.cold(&[(Op::Call, &explain), (Op::Trap, &operands![self.runtime.text("bad access")])]);
-        let pending = self.temps.pending;
-        let (cell, state) = (self.scratch(Type::Int), self.scratch(Type::Int));
-        self.temps.pending = pending;
         let code = &mut self.code;
+        let (cell, state) = (code.register(Kind::I32), code.register(Kind::I32));
         code.emit(Op::Add, &[cell], &[base, offset]);
         // The low bits of a misaligned address go to the top, so one comparison refuses that too.
         code.emit(Op::Rotr, &[cell], &operands![cell, 2]);
