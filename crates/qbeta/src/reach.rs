@@ -30,6 +30,8 @@ pub(crate) struct Usage {
     pub is_kept: bool,
     /// A place at which an instance gives out a reference to itself, or that generates an object which holds one.
     pub leak: Option<Span>,
+    /// Whether its text suspends the object that is its origin.
+    pub suspends_enclosing: bool,
     pub is_left: bool,
     pub is_restarted: bool,
     /// Whether an instance may be suspended, and so starts on a stack of its own.
@@ -312,7 +314,7 @@ impl Walk<'_, '_> {
                 self.reach.flow.connect(Node::Instances(Some(usual)), Node::Arrays(element));
                 return self.value(&operands[0], site);
             }
-            &ExprKind::Primitive(primitive, ref operands) => self.primitive(primitive, operands),
+            &ExprKind::Primitive(primitive, ref operands) => self.primitive(primitive, operands, site),
             ExprKind::Assign(pair) => {
                 self.change(&pair[0]);
                 self.assignment(pair);
@@ -400,13 +402,18 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn primitive(&mut self, primitive: Primitive, operands: &[Expr]) {
+    fn primitive(&mut self, primitive: Primitive, operands: &[Expr], site: Site) {
         match primitive {
             Primitive::NewArray(class) => self.generate(class),
             Primitive::Length(class) => self.checker.shape(class),
             Primitive::AsString(_) | Primitive::FloatText => self.strings(),
             Primitive::IdentityHash => self.reach.hashes = true,
-            Primitive::Suspend(class) => _ = self.suspended.insert(class),
+            Primitive::Suspend(class) => {
+                self.suspended.insert(class);
+                let program = &self.checker.program;
+                let local = program.nest(site.level).find(|&level| program[level].enclosing == Some(class));
+                local.inspect(|&local| self.usage(local).suspends_enclosing = true);
+            }
             Primitive::Resume(class) | Primitive::Attach(class) | Primitive::Fork(class) => {
                 self.resumed.insert(class);
                 self.forks |= matches!(primitive, Primitive::Fork(_));

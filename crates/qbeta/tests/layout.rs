@@ -54,7 +54,8 @@ fn control_patterns_values_and_local_objects_allocate_nothing() {
 fn only_an_object_that_another_function_suspends_gets_a_stack() {
     let generator = "one: obj\n   co: obj\n      pause(n: var integer):\n         co.suspend\n         BODY\n      pause(_get)\n   co.call";
     assert!(!compiled(&generator.replace("BODY", "put(n)")).uses(Op::Coroutine));
-    assert!(compiled(&generator.replace("BODY", "pause(n)")).uses(Op::Coroutine));
+    assert!(!compiled(&generator.replace("BODY", "pause(n)")).uses(Op::Coroutine));
+    assert!(compiled(&generator.replace("co.call", "co.pause(1)").replace("BODY", "pause(n)")).uses(Op::Coroutine));
     assert!(layout(&generator.replace("BODY", "put(n)")).contains("isCoroutine"));
 }
 

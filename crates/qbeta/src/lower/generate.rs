@@ -60,6 +60,10 @@ impl<'p> Writer<'_, 'p> {
         let Request { outcome, yields, .. } = *request;
         let generation =
             Generation { descriptor, takes_origin: origin.is_some(), arguments: request.reprs(), outcome, yields };
+        if self.suspends_own_coroutine(descriptor, origin) && outcome != Outcome::Object {
+            return self
+                .call_with(Vec::new(), request, |this, words, kinds| this.call_subroutine(generation, words, kinds));
+        }
         let function = self.all.function(Routine::Generate(generation));
         let is_kept = self.reach[descriptor].is_kept && self.reach[descriptor].stores_origin;
         let need = if is_kept { Need::KEPT_ORIGIN } else { Need::ORIGIN };
@@ -110,6 +114,12 @@ impl<'p> Writer<'_, 'p> {
             || self.stepper.as_ref().is_some_and(|stepper| self.is_local_to(stepper.frame, descriptor, origin))
             || origin.is_some() && own.enclosing.is_some_and(|enclosing| self.program.is_inline(enclosing))
             || (request.outcome == Outcome::Object || passes_frame()) && is_small()
+    }
+
+    /// Whether a pattern belongs to the stackless coroutine whose function this is, and its text suspends that.
+    fn suspends_own_coroutine(&self, pattern: DescriptorId, origin: Option<Object>) -> bool {
+        self.reach[pattern].suspends_enclosing
+            && self.stepper.as_ref().is_some_and(|stepper| self.is_local_to(stepper.frame, pattern, origin))
     }
 
     /// Whether a pattern is an attribute of the object in `frame`.
@@ -177,7 +187,7 @@ impl<'p> Writer<'_, 'p> {
     }
 
     /// Writes a generation out in place.
-    fn expand(&mut self, descriptor: DescriptorId, origin: Option<Object>, request: &Request) -> Held {
+    pub fn expand(&mut self, descriptor: DescriptorId, origin: Option<Object>, request: &Request) -> Held {
         let (outer, span) = (self.context, self.span);
         let (frame, object) = self.new_frame(descriptor);
         self.enter(object, descriptor);

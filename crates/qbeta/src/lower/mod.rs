@@ -18,6 +18,7 @@ pub(crate) mod layout;
 mod names;
 mod places;
 mod primitives;
+mod recursion;
 mod stackless;
 pub(crate) mod templates;
 mod writer;

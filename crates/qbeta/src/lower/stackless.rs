@@ -11,7 +11,7 @@ use rootstock_source::Span;
 use rustc_hash::FxHashMap;
 
 use super::frames::{FrameId, Home, Need};
-use super::layout::Layout;
+use super::layout::{Content, Layout};
 use super::places::Object;
 use super::templates::Selector;
 use super::writer::Writer;
@@ -57,7 +57,7 @@ impl Lowering<'_> {
     /// The object's own fields, and after them its state.
     fn with_state(&mut self, class: DescriptorId) -> (Layout, u32) {
         let mut layout = Layout::clone(&self.layout(class));
-        let state = layout.add(Kind::I32, super::layout::Content::Saved);
+        let state = layout.add(Kind::I32, Content::Saved);
         (layout, state)
     }
 }
@@ -108,55 +108,95 @@ impl Writer<'_, '_> {
         let skip = self.compute(Op::Ne, Kind::I32, &operands![found, STARTING]);
         self.phases(frame, object, Some(skip));
         self.emit(Op::Store, &[], &operands![Register(0), state, 0]);
+        self.emit(Op::Return, &[], &[]);
+        self.write_subroutines(object);
     }
 
     /// Makes each `suspend` of the finished function save and return, and its start go on from the last of them.
     pub fn split_at_suspensions(&mut self, Stepper { frame, resumptions }: Stepper) {
-        let class = self.frame(frame).descriptor;
-        if !resumptions.is_empty() && self.frames.iter().any(|frame| frame.home == Home::Stack) {
+        let (class, is_recursive) = (self.frame(frame).descriptor, !self.subroutines.is_empty());
+        if (is_recursive || !resumptions.is_empty()) && self.frames.iter().any(|frame| frame.home == Home::Stack) {
             self.all.need_stacks(Some(class));
+        }
+        if is_recursive {
+            self.link_subroutines();
         }
         let graph = FlowGraph::new(&self.body);
         let blocks: Vec<_> = resumptions.iter().map(|&label| graph.block_of(label)).collect();
         let live =
             Liveness::new(&self.body, &graph).live_at(&blocks, (1..self.body.registers.len() as u32).map(Register));
 
-        let (mut layout, state) = self.all.with_state(class);
-        let (object, state, mut offsets) = (Register(0), state as i32, FxHashMap::default());
-        let new = |op, results: &[Register], inputs: &[Operand]| Instruction::new(op, results, inputs, Span::NONE);
-        let (start, running) = (self.label(), self.label());
-        let (mut targets, mut saves, mut restores) =
-            (operands![running, start, start].to_vec(), FxHashMap::default(), Vec::new());
+        let ((mut layout, state), object) = (self.all.with_state(class), Register(0));
+        let set_state = |to: i32| unplaced(Op::Store, &[], &operands![object, state as i32, to]);
+        let (found, start, running) = (self.register(Kind::I32), self.label(), self.label());
+        let mut choice = operands![found, running, start, start].to_vec();
+        let (mut offsets, mut saves, mut stubs) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
         for ((number, resumption), live) in (FIRST_SUSPENSION..).zip(resumptions).zip(live) {
-            let (entry, mut save) = (self.label(), Vec::new());
-            targets.push(entry.into());
-            restores.extend([Instruction::label(entry), new(Op::Store, &[], &operands![object, state, RUNNING])]);
-            for register in live {
+            let spill = |register: Register| {
                 let kind = self.body.registers[register.index()];
-                let offset =
-                    *offsets.entry(register).or_insert_with(|| layout.add(kind, super::layout::Content::Saved) as i32);
-                let (store, load) = if kind == Kind::Ref { (Op::StoreRef, Op::LoadRef) } else { (Op::Store, Op::Load) };
-                save.push(new(store, &[], &operands![object, offset, register]));
-                restores.push(new(load, &[register], &operands![object, offset]));
-            }
-            save.extend([new(Op::Store, &[], &operands![object, state, number]), new(Op::Return, &[], &[])]);
-            saves.insert(resumption, save);
-            restores.push(new(Op::Jump, &[], &operands![resumption]));
+                Spill {
+                    register,
+                    kind,
+                    offset: *offsets.entry(register).or_insert_with(|| layout.add(kind, Content::Saved)),
+                }
+            };
+            let (spills, entry): (Vec<_>, _) = (live.into_iter().map(spill).collect(), self.label());
+            let save = spills.iter().map(|spill| spill.save(object));
+            saves.insert(resumption, save.chain([set_state(number), unplaced(Op::Return, &[], &[])]).collect());
+            choice.push(entry.into());
+            stubs.extend([Instruction::label(entry), set_state(RUNNING)]);
+            stubs.extend(spills.iter().map(|spill| spill.restore(object)));
+            stubs.push(unplaced(Op::Jump, &[], &operands![resumption]));
         }
-        let (found, text) =
-            (self.register(Kind::I32), self.all.text("this coroutine is running, so it cannot be resumed".to_owned()));
-        let mut code = vec![
-            new(Op::Load, &[found], &operands![object, state]),
-            new(Op::JumpTable, &[], &[&operands![found], &targets[..]].concat()),
+        let text = self.all.text("this coroutine is running, so it cannot be resumed".to_owned());
+        stubs.extend([Instruction::label(running), unplaced(Op::Trap, &[], &operands![text])]);
+        let choose = vec![
+            unplaced(Op::Load, &[found], &operands![object, state as i32]),
+            unplaced(Op::JumpTable, &[], &choice),
             Instruction::label(start),
         ];
-        for instruction in std::mem::take(&mut self.body.instructions) {
-            let save = instruction.targets().next().and_then(|target| saves.remove(&target));
-            code.extend(save.unwrap_or_else(|| vec![instruction]));
-        }
-        code.extend(restores);
-        code.extend([Instruction::label(running), new(Op::Trap, &[], &operands![text])]);
-        self.body.instructions = code;
+        self.rewrite_jumps(choose, saves, stubs);
         self.all.whole_layouts.insert(class, layout);
     }
+
+    /// Puts code before and after the function's, and in place of the one jump whose first target is each label.
+    pub fn rewrite_jumps(
+        &mut self,
+        before: Vec<Instruction>,
+        mut replacements: FxHashMap<Label, Vec<Instruction>>,
+        after: Vec<Instruction>,
+    ) {
+        for instruction in std::mem::replace(&mut self.body.instructions, before) {
+            let replacement = instruction.targets().next().and_then(|target| replacements.remove(&target));
+            match replacement {
+                Some(replacement) => self.body.instructions.extend(replacement),
+                None => self.body.instructions.push(instruction),
+            }
+        }
+        self.body.instructions.extend(after);
+    }
+}
+
+/// Where an object keeps a register for a while.
+pub(super) struct Spill {
+    pub register: Register,
+    pub kind: Kind,
+    pub offset: u32,
+}
+
+impl Spill {
+    pub fn save(&self, object: Register) -> Instruction {
+        let op = if self.kind == Kind::Ref { Op::StoreRef } else { Op::Store };
+        unplaced(op, &[], &operands![object, self.offset as i32, self.register])
+    }
+
+    pub fn restore(&self, object: Register) -> Instruction {
+        let op = if self.kind == Kind::Ref { Op::LoadRef } else { Op::Load };
+        unplaced(op, &[self.register], &operands![object, self.offset as i32])
+    }
+}
+
+/// An instruction that stands for nothing in the source.
+pub(super) fn unplaced(op: Op, results: &[Register], inputs: &[Operand]) -> Instruction {
+    Instruction::new(op, results, inputs, Span::NONE)
 }

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::facts::Fact;
 use super::frames::{Frame, FrameId, Homes};
 use super::places::Object;
+use super::recursion::Subroutine;
 use super::stackless::Stepper;
 use super::{Lowering, Routine};
 use crate::program::{DescriptorId, Program};
@@ -51,6 +52,7 @@ pub(super) struct Writer<'a, 'p> {
     /// The traps, which stand after all other code.
     pub traps: Vec<Instruction>,
     pub stepper: Option<Stepper>,
+    pub subroutines: Vec<Subroutine>,
     pub expanded: FxHashSet<DescriptorId>,
     pub allowance: u32,
     /// How deep the expression that is being written lies.
@@ -84,6 +86,7 @@ impl<'a, 'p> Writer<'a, 'p> {
                 facts: Vec::new(),
                 traps: Vec::new(),
                 stepper: None,
+                subroutines: Vec::new(),
                 expanded: FxHashSet::default(),
                 allowance: FIRST_ALLOWANCE,
                 depth: 0,
