@@ -4,7 +4,7 @@
 
 mod check;
 mod compile;
-mod flow;
+
 mod listing;
 mod lower;
 pub mod modules;

@@ -9,9 +9,10 @@ use rootstock_machine::{Data, Kind, Layout, Op, Operand, Register, Shape, Symbol
 use super::Routine;
 use super::frames::Need;
 use super::places::{Held, Object};
+use super::primitives::Operands;
 use super::templates::{ObjectKind, RUN};
 use super::writer::Writer;
-use crate::program::{DescriptorId, Primitive, Repr};
+use crate::program::{DescriptorId, Primitive};
 
 /// `attach` counts instructions of the authors' machine, and ours counts calls and rounds of loops.
 const TICKS_PER_STEP: i32 = 8;
@@ -20,13 +21,11 @@ const TICKS_PER_STEP: i32 = 8;
 const SUSPENDED: i32 = 1;
 
 impl Writer<'_, '_> {
-    pub fn concurrency(&mut self, primitive: Primitive, held: &[(Held, Repr)]) -> Held {
-        let object = |index: usize| held[index].0.object().unwrap_or(Object::NONE);
-        let number = |index: usize| if let Held::Number(number) = held[index].0 { number } else { 0.into() };
+    pub fn concurrency(&mut self, primitive: Primitive, held: &Operands) -> Held {
         match primitive {
-            Primitive::Suspend(_) if self.suspend_stackless(object(0)) => {}
+            Primitive::Suspend(_) if self.suspend_stackless(held.object(0)) => {}
             Primitive::Suspend(class) => {
-                let (object, stack) = self.stack_of(object(0), class, "suspend");
+                let (object, stack) = self.stack_of(held.object(0), class, "suspend");
                 let message = format!(
                     "cannot suspend this `{}`: it is not running",
                     self.all.title(object.class.unwrap_or(class))
@@ -35,43 +34,31 @@ impl Writer<'_, '_> {
                 self.emit(Op::Suspend, &[], &operands![stack]);
             }
             Primitive::Resume(class) => {
-                let object = self.require(object(0), class, "call");
+                let object = self.require(held.object(0), class, "call");
                 if !self.call_stackless(object) {
                     let (_, stack) = self.resumable(object, class, "call");
                     self.compute(Op::Resume, Kind::I32, &operands![stack]);
                 }
             }
             Primitive::Attach(class) => {
-                let (_, stack) = self.resumable(object(0), class, "attach");
+                let (_, stack) = self.resumable(held.object(0), class, "attach");
                 self.fail_if(
                     Op::JumpLt,
-                    operands![number(1), 0],
+                    operands![held.number(1), 0],
                     "`attach` cannot give {} ticks".to_owned(),
-                    &[number(1)],
+                    &[held.number(1)],
                 );
-                let steps = self.integer(Op::Div, number(1), TICKS_PER_STEP);
+                let steps = self.integer(Op::Div, held.number(1), TICKS_PER_STEP);
                 let steps = self.integer(Op::Add, steps, 1);
                 let steps = self.compute(Op::Extend, Kind::I64, &[steps]);
                 self.compute(Op::ResumeFor, Kind::I32, &operands![stack, steps]);
             }
-            Primitive::Fork(class) => {
-                let (object, stack) = self.resumable(object(0), class, "fork");
-                let status = self.compute(Op::Status, Kind::I32, &operands![stack]);
-                self.fail_if(
-                    Op::JumpNe,
-                    operands![status, SUSPENDED],
-                    "cannot fork an object that is running".to_owned(),
-                    &[],
-                );
-                let (thread, reference) =
-                    (self.all.function(Routine::Thread(self.span)), self.reference(object, Need::STORED));
-                self.compute(Op::Spawn, Kind::I32, &operands![thread, reference, stack]);
-            }
-            Primitive::IsSuspended => return Held::Number(self.is_suspended(object(0))),
+            Primitive::Fork(class) => self.fork(held.object(0), class),
+            Primitive::IsSuspended => return Held::Number(self.is_suspended(held.object(0))),
             Primitive::Disable => self.emit(Op::DisablePreemption, &[], &[]),
             Primitive::Enable => self.emit(Op::EnablePreemption, &[], &[]),
             Primitive::Sleep => {
-                let milliseconds = self.compute(Op::Extend, Kind::I64, &[number(0)]);
+                let milliseconds = self.compute(Op::Extend, Kind::I64, &[held.number(0)]);
                 let microseconds = self.compute(Op::Mul, Kind::I64, &operands![milliseconds, 1000_i64]);
                 self.standard(Standard::Sleep, &operands![microseconds]);
             }
@@ -127,6 +114,22 @@ impl Writer<'_, '_> {
         (object, stack)
     }
 
+    fn fork(&mut self, object: Object, class: DescriptorId) {
+        let message = || {
+            "only a suspended object can be forked, and this one is running, forked already, or has ended".to_owned()
+        };
+        let (object, stack) = self.stack_of(object, class, "fork");
+        self.fail_if(Op::JumpEq, operands![stack, Value::Nil], message(), &[]);
+        // The object counts as suspended until its thread has started, so it is claimed here.
+        let [base, offset] = self.address(object.field(self.all.forked_offset()));
+        let was_forked = self.compute(Op::AtomicSwap, Kind::I32, &operands![base, offset, 1]);
+        self.fail_if(Op::JumpNe, operands![was_forked, 0], message(), &[]);
+        let status = self.compute(Op::Status, Kind::I32, &operands![stack]);
+        self.fail_if(Op::JumpNe, operands![status, SUSPENDED], message(), &[]);
+        let (thread, reference) = (self.all.function(Routine::Thread(self.span)), self.reference(object, Need::STORED));
+        self.compute(Op::Spawn, Kind::I32, &operands![thread, reference, stack]);
+    }
+
     pub fn again_routine(&mut self) {
         let template = self.read(Object::unknown(Register(0).into()), Kind::I32);
         let run = self.compute(Op::Load, Kind::I32, &operands![template, RUN as i32]);
@@ -164,6 +167,7 @@ impl Writer<'_, '_> {
         let address = self.compute(Op::Address, Kind::I32, &operands![holder]);
         self.emit(Op::Put, &[], &operands![variable, address]);
         self.compute(Op::Resume, Kind::I32, &operands![Register(1)]);
+        self.emit(Op::AtomicStore, &[], &operands![Register(0), self.all.forked_offset() as i32, 0]);
     }
 
     /// An operation on an integer variable that threads share.

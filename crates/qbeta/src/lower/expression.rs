@@ -9,8 +9,8 @@ use super::generate::Request;
 use super::layout::kind;
 use super::places::{Held, Object};
 use super::writer::{Writer, constant, zero};
-use crate::flow::Node;
 use crate::program::{AttributeId, Call, DescriptorId, Expr, ExprKind, Nature, Primitive, Repr, Target, fold};
+use crate::reach::flow::Node;
 
 impl Writer<'_, '_> {
     pub fn value(&mut self, expr: &Expr) -> Held {

@@ -5,8 +5,9 @@ use rootstock_machine::{Kind, Op, Operand, operands};
 
 use super::frames::Need;
 use super::places::{Held, Object};
+use super::primitives::Operands;
 use super::writer::Writer;
-use crate::program::{Primitive, Repr};
+use crate::program::Primitive;
 
 /// Room for the longest float with six decimals.
 const FLOAT_TEXT_BYTES: i32 = 336;
@@ -17,43 +18,41 @@ const FILE_NEXT: i32 = 4;
 const FILE_END: i32 = 8;
 
 impl Writer<'_, '_> {
-    pub fn input_output(&mut self, primitive: Primitive, held: &[(Held, Repr)]) -> Held {
-        let object = |index: usize| held[index].0.object().unwrap_or(Object::NONE);
-        let number = |index: usize| if let Held::Number(number) = held[index].0 { number } else { 0.into() };
+    pub fn input_output(&mut self, primitive: Primitive, held: &Operands) -> Held {
         match primitive {
-            Primitive::PutByte => _ = self.standard(Standard::WriteByte, &operands![STDOUT, number(0)]),
+            Primitive::PutByte => _ = self.standard(Standard::WriteByte, &operands![STDOUT, held.number(0)]),
             Primitive::PutInteger => {
-                let number = self.compute(Op::Extend, Kind::I64, &[number(0)]);
+                let number = self.compute(Op::Extend, Kind::I64, &[held.number(0)]);
                 self.standard(Standard::WriteInt, &operands![STDOUT, number]);
             }
             Primitive::GetByte => return Held::Number(self.standard(Standard::ReadByte, &[])[0].into()),
             Primitive::Print => {
-                let [address, length] = self.bytes(object(0), "print");
+                let [address, length] = self.bytes(held.object(0), "print");
                 self.standard(Standard::Write, &operands![STDOUT, address, length]);
             }
             Primitive::Fail => {
-                let bytes = self.bytes(object(0), "_fail");
+                let bytes = self.bytes(held.object(0), "_fail");
                 self.standard(Standard::Fail, &bytes);
             }
             Primitive::PutFloat => {
-                let [address, length] = self.float_text(number(0));
+                let [address, length] = self.float_text(held.number(0));
                 self.standard(Standard::Write, &operands![STDOUT, address, length]);
                 return Held::Number(0.into());
             }
             Primitive::FloatText => {
-                let [address, length] = self.float_text(number(0));
+                let [address, length] = self.float_text(held.number(0));
                 let string = self.new_string(length);
                 let [target, _] = self.bytes(string, "F2S");
                 self.emit(Op::Copy, &[], &[target, address, length]);
                 return Held::Object(string);
             }
-            Primitive::CopyBytes => self.copy_bytes(object(0), object(1), number(2)),
+            Primitive::CopyBytes => self.copy_bytes(held.object(0), held.object(1), held.number(2)),
             Primitive::CpuTime => {
                 let clock = self.standard(Standard::Clock, &[])[0];
                 return Held::Number(self.compute(Op::Wrap, Kind::I32, &operands![clock]).into());
             }
-            Primitive::OpenFile => return Held::Number(self.open_file(object(0))),
-            _ => return self.use_file(primitive, number(0)),
+            Primitive::OpenFile => return Held::Number(self.open_file(held.object(0))),
+            _ => return self.use_file(primitive, held.number(0)),
         }
         Held::Nothing
     }

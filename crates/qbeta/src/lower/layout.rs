@@ -93,6 +93,9 @@ impl Lowering<'_> {
                 let mut header = Layout { size: self.coroutine_offset(), alignment: 8, ..Layout::default() };
                 if usage.has_resumable {
                     header.add(Kind::Ref, Content::Coroutine);
+                    if self.reach.forks {
+                        header.add(Kind::I32, Content::Coroutine);
+                    }
                 }
                 header
             }
@@ -141,6 +144,11 @@ impl Lowering<'_> {
 
     pub(super) fn coroutine_offset(&self) -> u32 {
         if self.reach.hashes { 8 } else { 4 }
+    }
+
+    /// Where a resumable object tells whether a thread has it, in a program that forks.
+    pub(super) fn forked_offset(&self) -> u32 {
+        self.coroutine_offset() + 4
     }
 
     pub(super) fn elements_offset(&self) -> u32 {

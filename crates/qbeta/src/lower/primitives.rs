@@ -11,6 +11,19 @@ use super::templates::{KIND, ObjectKind};
 use super::writer::{Writer, constant};
 use crate::program::{AttributeId, DescriptorId, Expr, Nature, Primitive, Repr};
 
+/// The values of a primitive's operands.
+pub(super) struct Operands(Vec<(Held, Repr)>);
+
+impl Operands {
+    pub fn object(&self, index: usize) -> Object {
+        self.0[index].0.object().unwrap_or(Object::NONE)
+    }
+
+    pub fn number(&self, index: usize) -> Operand {
+        if let Held::Number(number) = self.0[index].0 { number } else { 0.into() }
+    }
+}
+
 impl Writer<'_, '_> {
     pub fn primitive(&mut self, primitive: Primitive, operands: &[Expr], expr: &Expr) -> Held {
         if primitive.takes_variable() {
@@ -24,29 +37,27 @@ impl Writer<'_, '_> {
         if let Primitive::NewArrayOf(usual, element) = primitive {
             return Held::Object(self.virtual_array(usual, element, operands, expr));
         }
-        let held = self.operands(operands);
+        let held = Operands(self.operands(operands));
         self.at(expr.span);
-        let object = |index: usize| held[index].0.object().unwrap_or(Object::NONE);
-        let number = |index: usize| if let Held::Number(number) = held[index].0 { number } else { 0.into() };
         let result: Operand = match primitive {
             Primitive::Machine(op) => {
-                let words: Vec<_> = held.iter().map(|&(held, repr)| self.word(held, repr)).collect();
+                let words: Vec<_> = held.0.iter().map(|&(held, repr)| self.word(held, repr)).collect();
                 match (&words[..], operands[0].repr) {
                     (&[left, right], Repr::Integer) => self.integer(op, left, right),
                     _ => self.compute(op, kind(expr.repr), &words).into(),
                 }
             }
-            Primitive::SameValue => self.same_value(object(0), object(1), operands[0].repr),
-            Primitive::Power => self.power(number(0), number(1)),
-            Primitive::Log => self.standard(Standard::Log, &[number(0)])[0].into(),
-            Primitive::CubeRoot => self.standard(Standard::CubeRoot, &[number(0)])[0].into(),
+            Primitive::SameValue => self.same_value(held.object(0), held.object(1), operands[0].repr),
+            Primitive::Power => self.power(held.number(0), held.number(1)),
+            Primitive::Log => self.standard(Standard::Log, &[held.number(0)])[0].into(),
+            Primitive::CubeRoot => self.standard(Standard::CubeRoot, &[held.number(0)])[0].into(),
             Primitive::NewArray(class) => {
-                return Held::Object(Object::exactly(self.allocate_array(class, number(0)).into(), class));
+                return Held::Object(Object::exactly(self.allocate_array(class, held.number(0)).into(), class));
             }
-            Primitive::Length(class) => self.any_length(object(0), class),
-            Primitive::AsString(class) => return Held::Object(self.array_as_string(object(0), class)),
-            Primitive::IdentityHash => self.identity_hash(object(0)),
-            Primitive::UnitFactor => self.unit_factor(object(0)),
+            Primitive::Length(class) => self.any_length(held.object(0), class),
+            Primitive::AsString(class) => return Held::Object(self.array_as_string(held.object(0), class)),
+            Primitive::IdentityHash => self.identity_hash(held.object(0)),
+            Primitive::UnitFactor => self.unit_factor(held.object(0)),
             Primitive::Missing(name) => {
                 self.fail(format!("the primitive `{}` is not implemented", self.all.modules.ast.names.text(name)));
                 return self.blank(expr.repr);

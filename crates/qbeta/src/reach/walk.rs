@@ -1,79 +1,36 @@
-//! What the program reaches, and what that tells of each descriptor.
+//! A walk from the root module, which checks library code as it meets it.
 //!
-//! A walk from the root module checks library code as it meets it. A virtual's binding is reached once both the virtual
-//! is invoked and a descriptor with that binding is generated.
+//! A virtual's binding is reached once both the virtual is invoked and a descriptor with that binding is generated.
 
-use rootstock_source::Span;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use super::flow::Node;
+use super::{Reach, Usage};
 use crate::check::Checker;
-use crate::flow::{Flow, Node};
-use crate::program::{
-    AttributeId, Call, DescriptorId, Expr, ExprKind, Form, Nature, Outcome, Primitive, Program, Repr, Scalar, Target,
-};
+use crate::program::{AttributeId, Call, DescriptorId, Expr, ExprKind, Form, Outcome, Primitive, Repr, Target};
 
-/// How the program uses one descriptor.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Usage {
-    /// Whether it is a level of an object that is generated.
-    pub is_reached: bool,
-    pub is_generated: bool,
-    /// The descriptors that are generated and extend it, itself included.
-    pub instances: Vec<DescriptorId>,
-    /// The number of expressions in its own code.
-    pub size: u32,
-    /// Whether generating it needs its origin.
-    pub uses_origin: bool,
-    /// Whether its body needs the origin too, so that the object must remember it.
-    pub stores_origin: bool,
-    /// Whether an instance is used after its generation has ended.
-    pub is_kept: bool,
-    /// A place at which an instance gives out a reference to itself, or that generates an object which holds one.
-    pub leak: Option<Span>,
-    /// Whether its text suspends the object that is its origin.
-    pub suspends_enclosing: bool,
-    pub is_left: bool,
-    pub is_restarted: bool,
-    /// Whether an instance may be suspended, and so starts on a stack of its own.
-    pub is_coroutine: bool,
-    /// Whether an instance may be suspended or called.
-    pub is_resumable: bool,
-    /// For a descriptor without a superpattern: whether some that extend it are resumable.
-    pub has_resumable: bool,
-    /// The child modules that are generated, in order, but for the one that leads to the main module.
-    pub children: Vec<DescriptorId>,
-    is_included: bool,
-    invoked: Vec<AttributeId>,
-    /// Uses of `this` as its origin, which count only if it uses its origin.
-    waiting: Vec<(Site, DescriptorId)>,
+/// Where an expression stands.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Site {
+    level: DescriptorId,
+    is_header: bool,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Reach {
-    usages: Vec<Usage>,
-    /// The binding that a level gives a virtual, where an instance has no later one.
-    pub bindings: FxHashMap<(DescriptorId, AttributeId), DescriptorId>,
-    /// The data items that change after they get their first value.
-    pub assigned: FxHashSet<AttributeId>,
-    /// Whether objects need room for a hash of their identity.
-    pub hashes: bool,
-    pub flow: Flow,
-    /// For a virtual that is the type of an array's elements: each class that has it, and the array that it makes.
-    pub arrays: FxHashMap<AttributeId, Vec<(DescriptorId, DescriptorId)>>,
-    /// The variables through which threads synchronise: locks, and any Boolean in a program that forks.
-    pub synchronising: FxHashSet<AttributeId>,
+pub(super) struct Walk<'a, 'f> {
+    pub checker: &'a mut Checker<'f>,
+    pub reach: Reach,
+    /// Descriptors that are generated, and have not been looked at.
+    pending: Vec<DescriptorId>,
+    pub kept_virtuals: FxHashSet<AttributeId>,
+    /// The declared descriptors of the objects that are suspended, and of those that are called.
+    pub suspended: FxHashSet<DescriptorId>,
+    pub resumed: FxHashSet<DescriptorId>,
+    /// Where an array of a virtual is made: the array that it is unless some binding differs, the virtual, and its holder.
+    virtual_arrays: Vec<(Site, DescriptorId, AttributeId, Expr)>,
 }
 
-impl std::ops::Index<DescriptorId> for Reach {
-    type Output = Usage;
-
-    fn index(&self, descriptor: DescriptorId) -> &Usage {
-        &self.usages[descriptor.index()]
-    }
-}
-
-impl Reach {
-    pub fn of(checker: &mut Checker<'_>) -> Reach {
+impl<'a, 'f> Walk<'a, 'f> {
+    pub fn from_root(checker: &'a mut Checker<'f>) -> Walk<'a, 'f> {
         let root = checker.root;
         let mut walk = Walk {
             checker,
@@ -82,52 +39,13 @@ impl Reach {
             kept_virtuals: FxHashSet::default(),
             suspended: FxHashSet::default(),
             resumed: FxHashSet::default(),
-            forks: false,
             virtual_arrays: Vec::new(),
         };
         walk.include(root);
         walk.run();
-        walk.order_modules();
-        walk.settle_escapes();
-        walk.find_coroutines();
-        walk.solve_flow();
-        walk.find_flags();
-        walk.reach
+        walk
     }
 
-    /// What the instances of `class` bind a virtual to.
-    pub fn binding(&self, program: &Program, class: DescriptorId, declaration: AttributeId) -> Option<DescriptorId> {
-        program.chain(class).find_map(|level| self.bindings.get(&(level, declaration)).copied())
-    }
-
-    /// Why an instance may be referred to after its generation, whoever generates it.
-    pub fn leak(&self, program: &Program, class: DescriptorId) -> Option<Span> {
-        program.chain(class).find_map(|level| self[level].leak)
-    }
-}
-
-/// Where an expression stands.
-#[derive(Clone, Copy, Debug)]
-struct Site {
-    level: DescriptorId,
-    is_header: bool,
-}
-
-struct Walk<'a, 'f> {
-    checker: &'a mut Checker<'f>,
-    reach: Reach,
-    /// Descriptors that are generated, and have not been looked at.
-    pending: Vec<DescriptorId>,
-    kept_virtuals: FxHashSet<AttributeId>,
-    /// The declared descriptors of the objects that are suspended, and of those that are called.
-    suspended: FxHashSet<DescriptorId>,
-    resumed: FxHashSet<DescriptorId>,
-    forks: bool,
-    /// Where an array of a virtual is made: the array that it is unless some binding differs, the virtual, and its holder.
-    virtual_arrays: Vec<(Site, DescriptorId, AttributeId, Expr)>,
-}
-
-impl Walk<'_, '_> {
     fn usage(&mut self, descriptor: DescriptorId) -> &mut Usage {
         if self.reach.usages.len() <= descriptor.index() {
             self.reach.usages.resize_with(self.checker.program.descriptors.len(), Usage::default);
@@ -184,14 +102,6 @@ impl Walk<'_, '_> {
                 if let Some(parent) = next.filter(|_| !leads_to_main) {
                     self.usage(parent).children.push(level);
                 }
-            }
-        }
-    }
-
-    fn order_modules(&mut self) {
-        for (parent, usage) in (0..).map(DescriptorId).zip(&mut self.reach.usages) {
-            if usage.children.len() > 1 {
-                self.checker.order_children(parent, &mut usage.children);
             }
         }
     }
@@ -343,17 +253,6 @@ impl Walk<'_, '_> {
         self.flows(value, if let ExprKind::Field(_, item) = place.kind { Node::Item(item) } else { Node::Elements });
     }
 
-    fn solve_flow(&mut self) {
-        let (program, reach) = (&self.checker.program, &mut self.reach);
-        for (&(_, declaration), &binding) in &reach.bindings {
-            reach.flow.connect_binding(program, declaration, binding);
-        }
-        for (item, _) in (0..).zip(&program.attributes).filter(|(_, item)| item.starts_empty) {
-            reach.flow.connect(Node::Instances(self.checker.string_if_used()), Node::Item(AttributeId(item)));
-        }
-        reach.flow.solve(program);
-    }
-
     fn strings(&mut self) {
         let string = self.checker.string();
         self.generate(string);
@@ -416,7 +315,7 @@ impl Walk<'_, '_> {
             }
             Primitive::Resume(class) | Primitive::Attach(class) | Primitive::Fork(class) => {
                 self.resumed.insert(class);
-                self.forks |= matches!(primitive, Primitive::Fork(_));
+                self.reach.forks |= matches!(primitive, Primitive::Fork(_));
             }
             Primitive::PutPiece(_) => self.change(&operands[0]),
             _ if primitive.takes_variable() => {
@@ -452,66 +351,6 @@ impl Walk<'_, '_> {
         usage.uses_origin = true;
         for (site, wanted) in std::mem::take(&mut usage.waiting) {
             self.this(wanted, site);
-        }
-    }
-
-    /// An object that is kept keeps its origins, and a value's holder goes wherever the value does.
-    fn settle_escapes(&mut self) {
-        let (program, reach) = (&self.checker.program, &mut self.reach);
-        for (&(_, declaration), binding) in &reach.bindings {
-            reach.usages[binding.index()].is_kept |= self.kept_virtuals.contains(&declaration);
-        }
-        let classes: Vec<_> =
-            (0..reach.usages.len() as u32).rev().map(DescriptorId).filter(|&it| reach[it].is_generated).collect();
-        let mut is_growing = true;
-        while std::mem::take(&mut is_growing) {
-            for &class in &classes {
-                let is_kept = reach[class].is_kept || program.is_inline(class) || reach.leak(program, class).is_some();
-                reach.usages[class.index()].is_kept = is_kept;
-                for level in program.chain(class) {
-                    let origin = program[level].enclosing.filter(|_| is_kept && reach[level].stores_origin);
-                    if let Some(origin) = origin.filter(|&origin| reach[origin].leak.is_none()) {
-                        reach.usages[origin.index()].leak = Some(program[class].span);
-                        is_growing = true;
-                    }
-                    let held = |&item: &AttributeId| {
-                        if let Repr::Value(value) = program[item].repr { reach.leak(program, value) } else { None }
-                    };
-                    if let (None, Some(leak)) = (reach[level].leak, program[level].attributes.iter().find_map(held)) {
-                        reach.usages[level.index()].leak = Some(leak);
-                        is_growing = true;
-                    }
-                }
-            }
-        }
-    }
-
-    fn find_flags(&mut self) {
-        let (program, reach) = (&self.checker.program, &mut self.reach);
-        if !self.forks {
-            return reach.synchronising.clear();
-        }
-        let is_flag = |item: &&AttributeId| {
-            program[**item].declared_type.is_some_and(|it| program[it].nature == Nature::Scalar(Scalar::Boolean))
-        };
-        reach.synchronising.extend(reach.assigned.iter().filter(is_flag));
-    }
-
-    fn find_coroutines(&mut self) {
-        if self.suspended.is_empty() && self.resumed.is_empty() {
-            return;
-        }
-        let (program, object) = (&self.checker.program, self.checker.object());
-        for class in (0..self.reach.usages.len() as u32).map(DescriptorId) {
-            let usage = &mut self.reach.usages[class.index()];
-            if usage.is_generated && usage.is_kept && program[class].nature == Nature::Object {
-                let is_among =
-                    |all: &FxHashSet<_>| program.chain(class).chain([object]).any(|level| all.contains(&level));
-                usage.is_coroutine = is_among(&self.suspended);
-                usage.is_resumable = usage.is_coroutine || is_among(&self.resumed);
-                let (is_resumable, top) = (usage.is_resumable, program.top(class));
-                self.reach.usages[top.index()].has_resumable |= is_resumable;
-            }
         }
     }
 }
