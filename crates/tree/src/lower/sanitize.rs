@@ -21,7 +21,7 @@ use super::{CELL, MAX_MEMORY_BYTES};
 use crate::builtin::{Builtin, Sort};
 use crate::syntax::{Form, Name, NodeId, Type};
 
-/// The host function that explains a bad access: `(use, base, offset)`.
+/// The host function that explains a bad access: `(use, base, address rotated right by 2)`.
 pub(crate) const BAD_ACCESS: &str = "tree.bad_access";
 
 /// No data lies below this address, so a field of nil is told from all else.
@@ -218,10 +218,10 @@ impl Lowering<'_> {
 
     fn check_access(&mut self, shadow: Shadow, use_: Use, base: Operand, offset: Operand) {
         let explain = self.runtime.import(BAD_ACCESS, || Signature::new([Kind::I32; 3], []));
-        let explain = operands![explain, use_ as i32, base, offset];
+        let (cell, state) = (self.code.register(Kind::I32), self.code.register(Kind::I32));
+        let explain = operands![explain, use_ as i32, base, cell];
         let bad = self.code.cold(&[(Op::Call, &explain), (Op::Trap, &operands![self.runtime.text("bad access")])]);
         let code = &mut self.code;
-        let (cell, state) = (code.register(Kind::I32), code.register(Kind::I32));
         code.emit(Op::Add, &[cell], &[base, offset]);
         // The low bits of a misaligned address go to the top, so one comparison refuses that too.
         code.emit(Op::Rotr, &[cell], &operands![cell, 2]);

@@ -16,14 +16,14 @@ const NEAR_BYTES: u32 = 1 << 20;
 
 /// Defines the host function that a module with this [`Shadow`] imports.
 pub fn explain_bad_accesses(machine: &mut dyn Caller, program: Arc<Program>, shadow: Shadow) {
-    let explain = move |caller: &mut dyn Caller, (use_, base, offset): (i32, i32, i32)| -> Result<(), Stop> {
+    let explain = move |caller: &mut dyn Caller, (use_, base, cell): (i32, i32, i32)| -> Result<(), Stop> {
         let map = Map { program: &program, memory: caller.memory().view(), end: shadow.start };
         let access = match use_ {
             _ if use_ == Use::Read as i32 => "read",
             _ if use_ == Use::Write as i32 => "write",
             _ => "use of a string",
         };
-        Err(Stop::error(map.explain(access, base as u32, base.wrapping_add(offset) as u32)))
+        Err(Stop::error(map.explain(access, base as u32, (cell as u32).rotate_left(2))))
     };
     machine.define(BAD_ACCESS, HostFunction::typed(explain));
 }
