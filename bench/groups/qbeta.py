@@ -1,12 +1,12 @@
 """qBeta programs beside their twins in C++, Java and Lua."""
 
-from measure import HERE, Bench, summarize
+from measure import HERE, Bench, Command, summarize
 
 
 def run(bench: Bench) -> None:
     races = []
     for program in sorted((HERE / "qbeta").glob("*.qbeta")):
-        commands = {
+        commands: dict[str, Command] = {
             "rootstock": bench.rootstock("run", program),
             "g++": bench.native(program.with_suffix(".cpp")),
             "java": bench.native(program.with_suffix(".java")),
