@@ -1,19 +1,21 @@
 //! The options of `run` that watch a program.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rootstock::machine::limits::DEFAULT_MEMORY_BYTES;
 use rootstock::machine::standard::STDERR;
 use rootstock::machine::{Refusal, Verified, link};
 use rootstock::{Caller, Machine};
-use rootstock_debugger::detect_races;
+use rootstock_debugger::{Diagram, detect_races};
 use rootstock_inspect::Counters;
 use rootstock_tree::{Instrumentation, Observers, Rules, Shadow, Sink, explain_bad_accesses, lower};
 use rustix::process::{Resource, getrlimit};
 
 use crate::failure::{Failure, tell};
 use crate::input::Files;
+use crate::output::save;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Trace {
@@ -37,6 +39,9 @@ pub struct Instruments {
     /// Show the branches that were never taken
     #[arg(long, conflicts_with = "sanitize")]
     coverage: bool,
+    /// Draw the calls between objects, coroutines and threads as a page of HTML
+    #[arg(long, value_name = "OUT.html", conflicts_with_all = ["sanitize", "trace", "profile", "coverage"])]
+    diagram: Option<PathBuf>,
 }
 
 impl Instruments {
@@ -44,9 +49,9 @@ impl Instruments {
         self.sanitize && self.trace.is_none() && !files.has_tree()
     }
 
-    /// Races are looked for while threads take turns.
+    /// Races are looked for, and diagrams drawn, while threads take turns.
     pub fn seed(&self, files: &Files, asked: Option<u64>) -> Option<u64> {
-        asked.or(self.finds_races(files).then_some(0))
+        asked.or((self.finds_races(files) || self.diagram.is_some()).then_some(0))
     }
 
     /// The memory that the machine needs to give the program what the user has asked for.
@@ -59,10 +64,6 @@ impl Instruments {
     /// The module to run. The machine gets the host functions that it imports.
     pub fn prepare(&self, files: &Files, machine: &mut Machine) -> Result<(Verified, Option<Counters>), Failure> {
         let module = if self.finds_races(files) {
-            if self.profile || self.coverage {
-                // Threads would meet at every counter, and so never race.
-                return Err(Failure::usage("races cannot be found while `--profile` or `--coverage` counts"));
-            }
             detect_races(machine);
             files.link()?
         } else if self.sanitize || self.trace.is_some() {
@@ -76,6 +77,21 @@ impl Instruments {
         let sources = module.sources.clone();
         let (module, counters) = Counters::add(module).map_err(|errors| Refusal { sources, errors })?;
         Ok((module, Some(counters)))
+    }
+
+    /// Starts to record a diagram if one is wanted, and gives what saves it.
+    pub fn diagram(
+        &self,
+        files: &Files,
+        machine: &mut Machine,
+    ) -> Result<impl FnOnce() -> Result<(), Failure> + use<>, Failure> {
+        let existing = self.diagram.as_ref().and_then(|path| path.canonicalize().ok());
+        if existing.is_some() && files.paths.iter().any(|path| path.canonicalize().ok() == existing) {
+            return Err(Failure::usage("`--diagram` would write over the program"));
+        }
+        let (recording, title) =
+            (self.diagram.clone().map(|path| (path, Diagram::record(machine))), files.paths[0].display().to_string());
+        Ok(move || recording.map_or(Ok(()), |(path, diagram)| save(&path, diagram.page(&title).as_bytes()).map(drop)))
     }
 
     fn watched_tree(&self, files: &Files, machine: &mut Machine) -> Result<Verified, Failure> {

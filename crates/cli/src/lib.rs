@@ -39,6 +39,8 @@ enum Command {
     Diff(commands::diff::Arguments),
     /// Run a program under the debugger, forwards and backwards
     Debug(commands::debug::Arguments),
+    /// Serve an editor's debugger, by the Debug Adapter Protocol on the standard streams
+    Dap,
     /// Run a program with threads in many orders, to find one that fails
     Explore(commands::explore::Arguments),
     /// Link files into an object file
@@ -54,6 +56,7 @@ pub fn rootstock() -> ExitCode {
         Command::Test(arguments) => commands::test::test(&arguments),
         Command::Diff(arguments) => commands::diff::diff(&arguments),
         Command::Debug(arguments) => commands::debug::debug(arguments),
+        Command::Dap => commands::dap::dap(),
         Command::Explore(arguments) => commands::explore::explore(&arguments),
         Command::Build(arguments) => commands::build::build(&arguments),
     });

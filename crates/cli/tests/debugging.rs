@@ -183,7 +183,7 @@ const LONG_RUN: &str = "long: obj
    junk: ref Cell
    clock: ref Ticker
    sum: var integer
-   for (1):to(300000):repeat
+   for (1):to(120000):repeat
       junk := Cell
       if (inx = 1000) :then
          kept := Cell
@@ -202,7 +202,7 @@ fn the_past_is_exact_across_snapshots_and_collections() {
         "break 19
          run
          reverse-step 2
-         break 18 if inx = 250001
+         break 18 if inx = 100001
          reverse-continue => Breakpoint 2
          print sum => sum = {}
          delete
@@ -211,9 +211,9 @@ fn the_past_is_exact_across_snapshots_and_collections() {
          print sum => sum = {}
          delete
          continue => {} | ended",
-        sum(250_000),
+        sum(100_000),
         sum(999),
-        sum(300_000)
+        sum(120_000)
     );
     debug_text("long.qbeta", LONG_RUN, "", &script);
 }

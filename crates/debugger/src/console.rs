@@ -95,6 +95,7 @@ impl Console {
         if word.is_empty() || word.starts_with('#') {
             return Ok(String::new());
         }
+        self.session.drop_interrupt();
         let exact = COMMANDS.iter().find(|command| [command.name, command.short].contains(&word));
         let begun: Vec<&Command> = COMMANDS.iter().filter(|command| command.name.starts_with(word)).collect();
         match (exact, &begun[..]) {

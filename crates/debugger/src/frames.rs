@@ -35,6 +35,7 @@ pub(crate) struct Frame {
     pub span: Span,
     pub height: Height,
     pub function: FunctionId,
+    pub coroutine: u32,
     pub registers: Vec<u64>,
     pub references: Vec<Register>,
     pub bindings: Vec<u64>,
@@ -43,7 +44,15 @@ pub(crate) struct Frame {
 /// The first `most` frames of a thread or a coroutine, innermost first.
 pub(crate) fn frames(scene: &dyn Scene, sources: &Sources, strand: Strand, most: usize) -> Vec<Frame> {
     let (program, mut frames) = (scene.runtime().program(), Vec::new());
-    scene.activations(strand, &mut |Activation { function, span, height, registers, references, bindings }| {
+    scene.activations(strand, &mut |Activation {
+                                        function,
+                                        span,
+                                        height,
+                                        registers,
+                                        references,
+                                        bindings,
+                                        coroutine,
+                                    }| {
         let origin = program.origin(function);
         let Definition::Code(code) = &program.declared(origin).definition else { return ControlFlow::Continue(()) };
         let count = code.registers.len();
@@ -53,6 +62,7 @@ pub(crate) fn frames(scene: &dyn Scene, sources: &Sources, strand: Strand, most:
             span,
             height: (height.0, height.1, depth),
             function,
+            coroutine,
             registers: registers[..count.min(registers.len())].to_vec(),
             references: references.to_vec(),
             bindings: bindings.to_vec(),

@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod console;
+mod dap;
+mod diagram;
 mod frames;
 mod races;
 mod session;
@@ -13,6 +15,8 @@ mod symbols;
 mod values;
 
 pub use console::Console;
+pub use dap::{Opener, serve_dap};
+pub use diagram::Diagram;
 pub use races::detect_races;
 pub use session::{Session, Setup};
 

@@ -119,6 +119,7 @@ impl Stack {
                 registers: &self.words[base..],
                 references: routine.references_at(step),
                 bindings: &[],
+                coroutine: 0,
             })?;
             (base, next) = self.caller(base);
         }

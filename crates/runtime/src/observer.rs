@@ -116,6 +116,8 @@ pub struct Activation<'a> {
     pub span: Span,
     /// Its segment, and its place in that. A callee's is greater than its caller's.
     pub height: (usize, usize),
+    /// The innermost coroutine that it runs in, or 0.
+    pub coroutine: u32,
     /// Its registers.
     pub registers: &'a [u64],
     /// The references that are still in use. The collector does not mend the others.

@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod check;
+pub mod dap;
 pub mod debug;
 pub mod diff;
 pub mod explore;

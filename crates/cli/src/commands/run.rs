@@ -77,6 +77,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     };
     let mut machine = Machine::new(config).map_err(|error| Failure::refusal(error.message))?;
     let (module, counters) = instruments.prepare(&files, &mut machine)?;
+    let save_diagram = instruments.diagram(&files, &mut machine)?;
     let call = call.map(|name| Call::new(&module, &name, &arguments)).transpose()?;
     let loaded = machine.load(&module).map_err(|error| Failure::at(&module.sources, *error))?;
     if call.is_none() && loaded.entry().is_none() {
@@ -95,5 +96,11 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     }
     // The process is about to end, which frees all of this faster.
     std::mem::forget((machine, module));
-    outcome
+    match save_diagram() {
+        Ok(()) => outcome,
+        Err(failure) => {
+            _ = outcome.map_err(Failure::report);
+            Err(failure)
+        }
+    }
 }

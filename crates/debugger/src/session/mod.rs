@@ -26,7 +26,7 @@ use self::points::{Breakpoint, Point, Site, Watched, Watchpoint};
 use self::tape::Tape;
 use crate::frames::{Frame, Height, MAX_FRAMES, frames, is_library};
 use crate::lock;
-use crate::values::{Expression, Scope, Visible};
+use crate::values::{Expression, Names, Scope};
 
 /// How many lines have started.
 type Moment = u64;
@@ -76,17 +76,6 @@ pub(crate) enum Motion {
     Step,
     Next,
     Finish,
-}
-
-pub(crate) struct Names {
-    pub sources: Sources,
-    visible: Visible,
-}
-
-impl Names {
-    pub(crate) fn scope<'a>(&'a self, scene: &'a dyn Scene, frames: &'a [Frame]) -> Scope<'a> {
-        Scope { scene, sources: &self.sources, visible: &self.visible, frames, is_frame_used: false.into() }
-    }
 }
 
 /// The frame that the user looks at.
@@ -141,7 +130,7 @@ impl Session {
         };
         let pilot = Arc::new(Pilot {
             course: Mutex::new(course),
-            names: Names { sources: module.sources.clone(), visible: Visible::default() },
+            names: Names::new(module.sources.clone()),
             tape: Arc::new(Mutex::new(Tape::new(streams))),
             interrupt,
             orders: Mutex::new(order_receiver),
@@ -179,6 +168,11 @@ impl Session {
         machine.runtime().program().observe(self.pilot.clone());
         self.loaded = Some(machine.load(&self.module).map_err(|error| error.message)?);
         Ok(machine.into())
+    }
+
+    /// Forgets an interrupt that came while the program stood still.
+    pub(crate) fn drop_interrupt(&self) {
+        self.pilot.interrupt.store(false, Relaxed);
     }
 
     pub(crate) fn sources(&self) -> &Sources {
@@ -355,7 +349,6 @@ impl Session {
 
     /// Runs from the beginning: to the first line if `is_stepping`, and else to the first stop.
     pub(crate) fn start(&mut self, is_stepping: bool) -> Result<Reason, String> {
-        self.pilot.interrupt.store(false, Relaxed);
         lock(&self.pilot.course).past = Past::default();
         let reason = self.launch(0, Goal::Forward(is_stepping.then_some(Target { thread: 1, below: ANY_HEIGHT })))?;
         Ok(self.settle(reason))
@@ -378,7 +371,6 @@ impl Session {
 
     pub(crate) fn forward(&mut self, motion: Motion) -> Result<Reason, String> {
         self.inspect(|_, _| ())?;
-        self.pilot.interrupt.store(false, Relaxed);
         let target = self.target(motion)?;
         if let State::Halted(false) = self.state {
             let course = &mut *lock(&self.pilot.course);
@@ -395,7 +387,6 @@ impl Session {
             State::Halted(is_within_line) => is_within_line,
             State::Ended(_) => true,
         };
-        self.pilot.interrupt.store(false, Relaxed);
         let (target, pilot) = (self.target(motion)?, self.pilot.clone());
         let (mut until, mut window) = (lock(&pilot.course).moment + Moment::from(is_past_line), FIRST_WINDOW);
         let (moment, reason) = loop {

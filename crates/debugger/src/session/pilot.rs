@@ -15,9 +15,10 @@ use rustc_hash::FxHashMap;
 use super::past::Past;
 use super::points::Point;
 use super::tape::Tape;
-use super::{Moment, Names, Reason};
+use super::{Moment, Reason};
 use crate::frames::{Height, frames, innermost, is_library};
 use crate::lock;
+use crate::values::Names;
 
 /// How many lines may pass between two looks at Ctrl-C and at the time for a snapshot.
 const STRIDE: Moment = 20_000;

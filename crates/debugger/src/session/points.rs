@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 use rootstock::machine::{FunctionId, Kind};
 use rootstock::source::{Sources, Span};
 use rootstock_runtime::{Scene, Strand};
 use rustc_hash::FxHashSet;
 
-use super::Names;
 use crate::frames::{Height, MAX_FRAMES, frames, is_library};
-use crate::values::{Expression, Item, Value};
+use crate::values::{Expression, Item, Names, Value};
 
 /// A place at which a run can stop.
 pub(super) struct Site {
@@ -39,7 +39,7 @@ pub(super) fn resolve<'a>(sites: &'a [Site], sources: &Sources, location: &str) 
         };
     };
     let mut files = sources.files().iter().filter(|source| !source.is_library()).map(|source| source.name());
-    let name = files.find(|name| std::path::Path::new(name).ends_with(file));
+    let name = files.find(|name| Path::new(name).ends_with(file) || Path::new(file).ends_with(name));
     let name = name.ok_or_else(|| format!("the program has no file {file}"))?;
     let line_of = |site: &Site| {
         let source = sources.get(site.span.source).filter(|source| source.name() == name)?;

@@ -7,7 +7,7 @@ use rootstock::machine::{Kind, Layout};
 use rootstock_runtime::Runtime;
 
 pub(crate) use self::expression::Expression;
-pub(crate) use self::scope::{GROUPS, Scope, Visible};
+pub(crate) use self::scope::{GROUPS, Names, Scope};
 use crate::symbols::class_of;
 
 /// How many parts of a value are shown in its line, and how many are listed at all.

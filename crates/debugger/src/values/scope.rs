@@ -29,12 +29,28 @@ const MAX_ORIGINS: usize = 32;
 const MAX_FRAME_WORDS: usize = 256;
 
 /// The named registers that each place of a function sees. Finding them takes a pass over the function.
-pub(crate) type Visible = Mutex<FxHashMap<(FunctionId, Span), Arc<[(String, Register, Kind)]>>>;
+type Visible = Mutex<FxHashMap<(FunctionId, Span), Arc<[(String, Register, Kind)]>>>;
+
+/// What is known of a program's names, wherever it stands.
+pub(crate) struct Names {
+    pub sources: Sources,
+    visible: Visible,
+}
+
+impl Names {
+    pub(crate) fn new(sources: Sources) -> Names {
+        Names { sources, visible: Visible::default() }
+    }
+
+    pub(crate) fn scope<'a>(&'a self, scene: &'a dyn Scene, frames: &'a [Frame]) -> Scope<'a> {
+        Scope { scene, sources: &self.sources, visible: &self.visible, frames, is_frame_used: false.into() }
+    }
+}
 
 pub(crate) struct Scope<'a> {
     pub scene: &'a dyn Scene,
     pub sources: &'a Sources,
-    pub visible: &'a Visible,
+    visible: &'a Visible,
     /// The frame, and then its callers.
     pub frames: &'a [Frame],
     /// Whether a name that was looked up has needed the frame.
@@ -58,7 +74,7 @@ fn visible_registers(body: &Body, sources: &Sources, frame: &Frame) -> Vec<(Stri
         false => first_uses.get(&register).map(|position| position + 1),
     };
     let (mut names, mut found) = (body.register_names.clone(), Vec::<(String, Register, Kind)>::new());
-    names.sort_by_key(|&(register, _)| start(register));
+    names.sort_by_key(|&(register, _)| start(register).unwrap_or(usize::MAX));
     for (register, name) in names {
         let has_begun = start(register).is_some_and(|start| start <= here.unwrap_or(0));
         let is_inlined = sources.inlining(frame.span.source).is_some();

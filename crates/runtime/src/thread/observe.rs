@@ -1,6 +1,5 @@
 //! Telling an [`Observer`](crate::Observer) what a thread does, and showing it the machine.
 
-use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rootstock_machine::standard::Standard;
@@ -110,16 +109,20 @@ impl<E: Engine> Thread<E> {
 }
 
 impl<E: Engine> Sight<'_, E> {
-    /// Shows the segment at `depth` in its chain.
-    fn show(&self, depth: usize, segment: &Segment<E::Stack>, visit: &mut Visitor) -> ControlFlow<()> {
-        self.shared.engine.activations(&segment.stack, &mut |found| {
-            visit(Activation { height: (depth, found.height.1), bindings: segment.bindings.values(), ..found })
-        })
-    }
-
-    /// Shows a chain whose first segment is at depth `first`.
-    fn show_all(&self, first: usize, chain: &[Box<Segment<E::Stack>>], visit: &mut Visitor) -> ControlFlow<()> {
-        chain.iter().enumerate().rev().try_for_each(|(depth, segment)| self.show(first + depth, segment, visit))
+    /// Shows a chain of `length` segments, which `segment` gives by their depth.
+    fn show<'s>(&self, length: usize, segment: impl Fn(usize) -> &'s Segment<E::Stack>, visit: &mut Visitor) {
+        let slot =
+            |depth| if let Role::Coroutine { slot, .. } = segment(depth).role { Some((depth, slot + 1)) } else { None };
+        let mut owner = (usize::MAX, 0);
+        _ = (0..length).rev().try_for_each(|depth| {
+            if owner.0 > depth {
+                owner = (0..=depth).rev().find_map(slot).unwrap_or((0, 0));
+            }
+            let (bindings, coroutine) = (segment(depth).bindings.values(), owner.1);
+            self.shared.engine.activations(&segment(depth).stack, &mut |found| {
+                visit(Activation { height: (depth, found.height.1), bindings, coroutine, ..found })
+            })
+        });
     }
 }
 
@@ -144,22 +147,19 @@ impl<E: Engine> Scene for Sight<'_, E> {
 
     fn activations(&self, strand: Strand, visit: &mut Visitor) {
         match (strand, self.running) {
-            (Strand::Thread(number), Some(thread)) if number == thread.number => {
-                if self.show(thread.waiting.len(), &thread.current, visit).is_continue() {
-                    _ = self.show_all(0, &thread.waiting, visit);
-                }
+            (Strand::Thread(number), Some(Thread { number: own, waiting, current, .. })) if number == *own => {
+                self.show(waiting.len() + 1, |depth| waiting.get(depth).unwrap_or(current), visit);
             }
             (Strand::Thread(number), _) => {
-                _ = self.state.threads.get(&number).map(|record| self.show_all(0, &record.parked, visit));
+                let parked = self.state.threads.get(&number).map_or(&[][..], |record| &record.parked);
+                self.show(parked.len(), |depth| &parked[depth], visit);
             }
             (Strand::Coroutine(number), _) => {
                 if let Some(slot) = self.shared.coroutines.slots.get((number as usize).wrapping_sub(1))
                     && let Some(coroutine) = slot.suspended.take(&self.shared.runtime)
                 {
                     let inner = coroutine.extras.as_ref().map_or(&[][..], |extras| &extras.inner);
-                    if self.show_all(1, inner, visit).is_continue() {
-                        _ = self.show(0, &coroutine, visit);
-                    }
+                    self.show(inner.len() + 1, |depth| inner.get(depth.wrapping_sub(1)).unwrap_or(&coroutine), visit);
                     slot.suspended.put(coroutine);
                 }
             }
