@@ -31,6 +31,11 @@ impl Files {
         Ok(link(self.modules().collect::<Result<Vec<_>, _>>()?)?)
     }
 
+    /// The same, with all calls and coroutines as the source has them.
+    pub fn link_for_debugging(&self) -> Result<Verified, Failure> {
+        Ok(link(self.paths.iter().map(|path| self.module(path, true)).collect::<Result<Vec<_>, _>>()?)?)
+    }
+
     /// The files as one module that keeps its templates, and may have any import open.
     pub fn combine(&self) -> Result<Verified, Failure> {
         Ok(combine(self.modules().collect::<Result<Vec<_>, _>>()?)?)
@@ -60,14 +65,21 @@ impl Files {
 
     /// The module of each file.
     pub fn modules(&self) -> impl Iterator<Item = Result<Module, Failure>> {
-        self.paths.iter().map(|path| {
-            let language = Language::of(path, self.language);
-            if language == Language::Tree {
-                return Ok(lower(&self.checked_tree(path, Rules::Rootstock)?, Instrumentation::default()));
+        self.paths.iter().map(|path| self.module(path, false))
+    }
+
+    fn module(&self, path: &Path, is_debugged: bool) -> Result<Module, Failure> {
+        let language = Language::of(path, self.language);
+        if language == Language::Tree {
+            return Ok(lower(&self.checked_tree(path, Rules::Rootstock)?, Instrumentation::default()));
+        }
+        let (module, warnings) = match language {
+            Language::Qbeta if is_debugged => {
+                crate::qbeta::translate(read(path)?, rootstock_qbeta::compile_for_debugging)?
             }
-            let (module, warnings) = compile_with_warnings(language, read(path)?)?;
-            self.warn(warnings, &module.sources).map(|()| module)
-        })
+            _ => compile_with_warnings(language, read(path)?)?,
+        };
+        self.warn(warnings, &module.sources).map(|()| module)
     }
 
     /// Shows warnings, or refuses the program for them.

@@ -68,6 +68,8 @@ impl Instruments {
             files.link()?
         } else if self.sanitize || self.trace.is_some() {
             self.watched_tree(files, machine)?
+        } else if self.diagram.is_some() {
+            files.link_for_debugging()?
         } else {
             files.link()?
         };

@@ -26,12 +26,14 @@ fn objects_and_threads_have_lifelines() {
     let page = of_example("qbeta/bank.qbeta");
     assert!(page.contains("<div>thread 1</div><div>Account</div><div>CreditAccount</div>"), "{page}");
     assert_eq!(page.matches(">Account.deposit(amount = 100)</text>").count(), 2);
+    assert!(of_example("qbeta/generator.qbeta").contains("<div>thread 1</div><div>odd</div><div>even</div></header>"));
     assert!(of_example("rasm/workers.rasm").contains("<div>thread 3</div>"));
 }
 
 #[test]
 fn each_call_suspension_and_resumption_is_an_arrow() {
     assert_eq!(of_example("tree/factorial.hir").matches(">factorial(").count(), 2 * 11);
+    assert_eq!(of_example("qbeta/generator.qbeta").matches("<g class=\"suspend\"").count(), 6);
     let page = of_example("rasm/generator.rasm");
     assert_eq!(["<g class=\"suspend\"", "<g class=\"resume\""].map(|arrow| page.matches(arrow).count()), [7, 7]);
 }

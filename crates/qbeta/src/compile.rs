@@ -23,12 +23,17 @@ pub struct Compiled<T> {
 ///
 /// The deepest nesting that qBeta allows takes a few MiB of stack, and several times that in a debug build.
 pub fn compile(modules: Modules<'_>) -> Compiled<Module> {
-    lower(modules, |lowering| lowering.module)
+    lower(modules, false, |lowering| lowering.module)
+}
+
+/// [`compile`], but every coroutine has a stack, and so a backtrace while it is suspended.
+pub fn compile_for_debugging(modules: Modules<'_>) -> Compiled<Module> {
+    lower(modules, true, |lowering| lowering.module)
 }
 
 /// Lists each descriptor of a program with its fields, its template, its markings, and where its objects live.
 pub fn layout(modules: Modules<'_>) -> Compiled<String> {
-    lower(modules, |mut lowering| crate::listing::describe(&mut lowering))
+    lower(modules, false, |mut lowering| crate::listing::describe(&mut lowering))
 }
 
 /// Lists the syntax tree of a program's main module.
@@ -38,11 +43,12 @@ pub fn syntax_tree(mut modules: Modules<'_>) -> Compiled<String> {
     Compiled { output, diagnostics: modules.diagnostics, sources: modules.sources }
 }
 
-fn lower<T>(modules: Modules<'_>, finish: impl FnOnce(Lowering<'_>) -> T) -> Compiled<T> {
+fn lower<T>(modules: Modules<'_>, is_debugged: bool, finish: impl FnOnce(Lowering<'_>) -> T) -> Compiled<T> {
     let mut checker = Checker::new(modules);
     let reach = (!checker.has_errors()).then(|| Reach::of(&mut checker));
     let roots = Roots { module: checker.root, object: checker.object(), string: checker.string_if_used() };
-    let reach = reach.filter(|_| !checker.has_errors());
+    let mut reach = reach.filter(|_| !checker.has_errors());
+    reach.iter_mut().for_each(|reach| reach.keeps_stacks |= is_debugged);
     let output = reach.map(|reach| finish(Lowering::new(&checker.program, &reach, &checker.modules, &roots)));
     // Last, because this may look up names, and that makes modules part of the program.
     checker.add_warnings();

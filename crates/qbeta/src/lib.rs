@@ -13,4 +13,4 @@ mod reach;
 pub mod syntax;
 pub mod units;
 
-pub use compile::{Compiled, compile, layout, syntax_tree};
+pub use compile::{Compiled, compile, compile_for_debugging, layout, syntax_tree};

@@ -15,7 +15,7 @@ fn open(program: &str, input: Option<&str>) -> Result<(Verified, Box<dyn Read + 
     if program == "-" {
         return Err(Failure::refusal("the program must be a file, since standard input carries the protocol"));
     }
-    let module = Files { paths: vec![program.into()], language: None, deny_warnings: false }.link()?;
+    let module = Files { paths: vec![program.into()], language: None, deny_warnings: false }.link_for_debugging()?;
     Ok((module, input.map_or(Ok(Box::new(io::empty()) as _), |path| open_input(Path::new(path)))?))
 }
 

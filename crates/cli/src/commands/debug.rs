@@ -66,7 +66,7 @@ pub fn debug(Arguments { files, seed, input, arguments }: Arguments) -> Result<S
     let setup = Setup { seed, arguments, streams, ..Setup::default() };
     signal_hook::flag::register(signal_hook::consts::SIGINT, setup.interrupt.clone())
         .map_err(|error| Failure::refusal(format!("cannot catch Ctrl-C: {error}")))?;
-    let console = Console::new(Session::new(files.link()?, setup).map_err(Failure::refusal)?);
+    let console = Console::new(Session::new(files.link_for_debugging()?, setup).map_err(Failure::refusal)?);
     if is_typed { converse(console) } else { follow_script(console) }
 }
 

@@ -125,17 +125,24 @@ impl Chart {
         })
     }
 
-    /// The lifeline of a call: its coroutine if it is the first there, else the object that it belongs to, if any.
+    /// The lifeline of a call. The first of a coroutine goes to that, or to the object that it runs. Any other goes
+    /// to the object that it belongs to, if there is one.
     fn receiver(&mut self, scene: &dyn Scene, names: &Names, frame: &Frame, caller: Option<Key>) -> Option<usize> {
-        if frame.coroutine != caller.map_or(0, |key| key.0) {
+        let (runtime, locals) = (scene.runtime(), names.scope(scene, std::slice::from_ref(frame)).locals());
+        let object =
+            |local: &str, name: &str| match locals.iter().find(|(found, _)| found == local).map(|it| &it.1.value) {
+                Some(&Value::Reference(object)) => Some((object, class_of(runtime, object)?.0)),
+                _ => statics(runtime)
+                    .find(|(_, data)| data.symbol.name == name)
+                    .map(|(at, data)| (at, &*data.symbol.name)),
+            };
+        let (object, title) = if frame.coroutine == caller.map_or(0, |key| key.0) {
+            object("origin", frame.routine.split_once('.')?.0)?
+        } else if let Some(found) = object("this", runtime.program().name(frame.function)) {
+            found
+        } else {
             self.owners.remove(&Owner::Coroutine(frame.coroutine));
             return Some(self.lifeline(Owner::Coroutine(frame.coroutine), &frame.routine));
-        }
-        let (runtime, owner) = (scene.runtime(), frame.routine.split_once('.')?.0);
-        let locals = names.scope(scene, std::slice::from_ref(frame)).locals();
-        let (object, title) = match locals.iter().rfind(|(name, _)| name == "origin").map(|(_, item)| &item.value) {
-            Some(&Value::Reference(object)) => (object, class_of(runtime, object)?.0),
-            _ => (statics(runtime).find(|(_, data)| data.symbol.name == owner)?.0, owner),
         };
         Some(self.lifeline(Owner::Object(object), title))
     }

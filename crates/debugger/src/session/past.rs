@@ -11,7 +11,7 @@ const MAX_SNAPSHOTS: usize = 64;
 const MAX_BYTES: usize = 512 << 20;
 
 /// The run goes on this many times as long as a snapshot has taken before the next is due.
-const RUN_PER_SNAPSHOT: u32 = 8;
+const RUN_PER_SNAPSHOT: u32 = 16;
 const SHORTEST_RUN: Duration = Duration::from_millis(5);
 
 pub(super) struct Checkpoint {

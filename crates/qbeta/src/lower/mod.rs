@@ -131,7 +131,7 @@ impl<'p> Lowering<'p> {
         /// After this many attempts every coroutine gets a stack.
         const MOST_ATTEMPTS: usize = 4;
         let mut stackful = FxHashSet::default();
-        for _ in 0..MOST_ATTEMPTS {
+        for _ in 0..if reach.keeps_stacks { 0 } else { MOST_ATTEMPTS } {
             let lowering = Lowering::attempt(program, reach, modules, roots, stackful);
             if lowering.lacking_stacks.is_empty() {
                 return lowering;

@@ -88,8 +88,16 @@ impl Lowering<'_> {
             instruction.targets().for_each(|label| heads[label.index()] |= passed[label.index()]);
         }
         let sources = self.program.sources();
+        // Code that is all inlined from nowhere never stands in the function itself.
+        let is_own = |span: Span| {
+            let mut calls =
+                std::iter::successors(Some(self.placed_span(span)), |span| Some(sources.inlining(span.source)?.1));
+            calls.all(|call| !call.is_none())
+        };
+        let has_heading =
+            stored.iter().find(|instruction| !instruction.span.is_none()).is_some_and(|first| is_own(first.span));
         self.line_starts = Some(LineStarts { sources, current: FxHashMap::default(), heads, is_at_head: false });
-        if stored.iter().any(|instruction| !instruction.span.is_none()) {
+        if has_heading {
             self.span = self.placed_span(self.declared.symbol.span);
             self.probe_line();
         }
