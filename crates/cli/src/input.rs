@@ -31,7 +31,8 @@ impl Files {
         Ok(link(self.modules().collect::<Result<Vec<_>, _>>()?)?)
     }
 
-    /// The same, with all calls and coroutines as the source has them.
+    /// The same, with all calls and coroutines as the source has them. Every run with a seed takes this form, so that a
+    /// seed means the same to each command.
     pub fn link_for_debugging(&self) -> Result<Verified, Failure> {
         Ok(link(self.paths.iter().map(|path| self.module(path, true)).collect::<Result<Vec<_>, _>>()?)?)
     }

@@ -62,13 +62,18 @@ impl Instruments {
     }
 
     /// The module to run. The machine gets the host functions that it imports.
-    pub fn prepare(&self, files: &Files, machine: &mut Machine) -> Result<(Verified, Option<Counters>), Failure> {
+    pub fn prepare(
+        &self,
+        files: &Files,
+        is_seeded: bool,
+        machine: &mut Machine,
+    ) -> Result<(Verified, Option<Counters>), Failure> {
         let module = if self.finds_races(files) {
             detect_races(machine);
-            files.link()?
+            files.link_for_debugging()?
         } else if self.sanitize || self.trace.is_some() {
             self.watched_tree(files, machine)?
-        } else if self.diagram.is_some() {
+        } else if is_seeded {
             files.link_for_debugging()?
         } else {
             files.link()?

@@ -48,7 +48,7 @@ fn lower<T>(modules: Modules<'_>, is_debugged: bool, finish: impl FnOnce(Lowerin
     let reach = (!checker.has_errors()).then(|| Reach::of(&mut checker));
     let roots = Roots { module: checker.root, object: checker.object(), string: checker.string_if_used() };
     let mut reach = reach.filter(|_| !checker.has_errors());
-    reach.iter_mut().for_each(|reach| reach.keeps_stacks |= is_debugged);
+    reach.iter_mut().for_each(|reach| reach.keeps_stacks = is_debugged);
     let output = reach.map(|reach| finish(Lowering::new(&checker.program, &reach, &checker.modules, &roots)));
     // Last, because this may look up names, and that makes modules part of the program.
     checker.add_warnings();

@@ -84,7 +84,7 @@ impl Arguments {
 }
 
 pub fn explore(arguments: &Arguments) -> Result<Status, Failure> {
-    let module = arguments.files.link()?;
+    let module = arguments.files.link_for_debugging()?;
     if module.entry.is_none() {
         return Err(Failure::refusal(format!("{} has no function `main` to run", arguments.files.paths[0].display())));
     }

@@ -59,6 +59,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { files, engine, memory_size, timeout, max_steps, seed, stress, call, instruments, arguments } =
         arguments;
+    let seed = instruments.seed(&files, seed);
     let config = Config {
         engine: match engine {
             EngineName::Auto => Engine::Auto,
@@ -68,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         memory_size: instruments.memory_size(&files, memory_size),
         timeout,
         max_steps,
-        seed: instruments.seed(&files, seed),
+        seed,
         stress,
         arguments: arguments.iter().cloned().map(OsString::into_encoded_bytes).collect(),
         file_access: true,
@@ -76,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         ..Config::default()
     };
     let mut machine = Machine::new(config).map_err(|error| Failure::refusal(error.message))?;
-    let (module, counters) = instruments.prepare(&files, &mut machine)?;
+    let (module, counters) = instruments.prepare(&files, seed.is_some(), &mut machine)?;
     let save_diagram = instruments.diagram(&files, &mut machine)?;
     let call = call.map(|name| Call::new(&module, &name, &arguments)).transpose()?;
     let loaded = machine.load(&module).map_err(|error| Failure::at(&module.sources, *error))?;

@@ -57,8 +57,7 @@ pub(crate) struct Reach {
     pub assigned: FxHashSet<AttributeId>,
     /// Whether objects need room for a hash of their identity.
     pub hashes: bool,
-    /// Whether every coroutine gets a stack, for a debugger to show. With threads it does, debugged or not, so that a
-    /// seed means the same run.
+    /// Whether every coroutine gets a stack, for a debugger to show.
     pub keeps_stacks: bool,
     pub forks: bool,
     pub flow: Flow,
