@@ -385,7 +385,11 @@ impl Checker<'_> {
             .nest(scope.descriptor)
             .find(|&level| declarer.is_some() && self.program[level].enclosing == declarer)
         else {
-            return self.not_enclosing(name, label, scope);
+            // Where the name is not even visible, it can only mean the block that is given to that pattern.
+            let is_given =
+                |&level: &DescriptorId| self.program[level].name.is_some_and(|own| own.symbol == label.symbol);
+            let block = self.program.nest(scope.descriptor).find(is_given);
+            return block.or_else(|| self.not_enclosing(name, label, scope));
         };
         let (name, spelling, title) = (self.spelling(name), self.spelling(label), self.title(target));
         self.warn(label.span, format!("this does not stand inside `{spelling}`, so it is taken as `{name}({title})`"));

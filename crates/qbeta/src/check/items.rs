@@ -83,6 +83,10 @@ impl Checker<'_> {
         let attribute = step.found.attribute;
         let number = self.declared_primitive(attribute);
         if self.is_array_pattern(attribute) || number == Some(primitive::THIS) {
+            if has_block {
+                // That is refused as a singular object.
+                self.text_value(text, scope)?;
+            }
             let is_type = kind == DeclKind::Var && (number == Some(primitive::THIS) || step.arguments.is_empty());
             let is_evaluated = !is_type && !self.program[item].is_formal();
             let start = if is_evaluated { Start::Evaluate(text) } else { Start::Blank };

@@ -57,6 +57,12 @@ impl Checker<'_> {
             self.notes_mut(descriptor).primitive = Some(primitive::INNER_WITH_RESULT);
             return Some(List::EMPTY);
         }
+        if self.declared_primitive(attribute).is_some_and(|number| !primitive::is_pattern(number)) {
+            let error =
+                Diagnostic::error(name.span, format!("the primitive `{}` can only be invoked", self.spelling(name)));
+            self.report(error.with_note("to extend it, or bind a virtual to it, declare a pattern that invokes it"));
+            return None;
+        }
         let is_marked = matches!(self.modules.ast[head].kind, ExprKind::Pattern(_));
         let is_array = self.is_array_pattern(attribute);
         let is_alias = form == Form::Binding
@@ -75,9 +81,7 @@ impl Checker<'_> {
         let holder = self.read_here(&step.holder, scope)?;
         let binding = self.bound(holder.descriptor, attribute);
         let parent = self.descriptor_of(binding);
-        if self.notes(parent).primitive.is_some_and(|number| !primitive::is_pattern(number)) {
-            return self.fail(name.span, format!("the primitive `{}` cannot be a superpattern", self.spelling(name)));
-        }
+
         let is_open = self.is_open(&holder, binding, parent);
         if is_open && !is_alias && form != Form::Type {
             let message = format!(

@@ -214,6 +214,11 @@ impl<'p> Writer<'_, 'p> {
     fn bind(&mut self, frame: FrameId, mut origin: Option<Object>, request: &Request, outer: Context) {
         let Context { object, level: descriptor, .. } = self.context;
         let program = self.program;
+        if program[descriptor].form == Form::Binding
+            && program.data_formals(descriptor).count() > request.arguments.len()
+        {
+            self.fail("this pattern takes more arguments than the virtual that it is bound to is given".to_owned());
+        }
         for (formal, &(argument, repr)) in program.data_formals(descriptor).zip(&request.arguments) {
             let argument = self.convert(argument, repr, program[formal].repr);
             self.set(object, formal, argument);
