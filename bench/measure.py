@@ -57,6 +57,12 @@ class Bench:
         subprocess.check_call([*compiler, "-O2", "-w", "-o", built, source])
         return [built]
 
+    def empty_program(self) -> Command:
+        """A Rust program that does nothing: the least that starting a process can take."""
+        (self.scratch / "empty.rs").write_text("fn main() {}")
+        subprocess.check_call(["rustc", "-O", "empty.rs"], cwd=self.scratch)
+        return [self.scratch / "empty"]
+
     def race(self, name: str, commands: Mapping[str, Command], stdin: bytes = b"") -> dict[str, float]:
         """Runs commands that must print the same, in turn. Gives the first's time over each other's."""
         rounds = [{who: run_once(command, stdin) for who, command in commands.items()} for _ in range(self.runs)]

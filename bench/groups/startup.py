@@ -1,7 +1,5 @@
 """tiny Tree and qBeta programs beside an empty Rust program, and a huge Tree program beside `wc -w`."""
 
-import subprocess
-
 from measure import HERE, Bench
 from tree.translate import translate
 
@@ -21,12 +19,12 @@ def huge() -> str:
 
 
 def run(bench: Bench) -> None:
-    for name, text in {"empty.rs": "fn main() {}", "tiny.tig": TINY, "huge.tig": huge()}.items():
+    for name, text in {"tiny.tig": TINY, "huge.tig": huge()}.items():
         (bench.scratch / name).write_text(text)
-    subprocess.check_call(["rustc", "-O", "empty.rs"], cwd=bench.scratch)
+    empty = bench.empty_program()
     tiny, large = (translate(bench.scratch / name, "hir", bench.scratch) for name in ("tiny.tig", "huge.tig"))
-    bench.sprint("tiny", {"rootstock": bench.rootstock("run", tiny), "empty": [bench.scratch / "empty"]})
+    bench.sprint("tiny", {"rootstock": bench.rootstock("run", tiny), "empty": empty})
     hello = HERE.parent / "examples/qbeta/hello.qbeta"
-    bench.sprint("qBeta hello", {"rootstock": bench.rootstock("run", hello), "empty": [bench.scratch / "empty"]})
+    bench.sprint("qBeta hello", {"rootstock": bench.rootstock("run", hello), "empty": empty})
     lines = large.read_bytes().count(b"\n")
     bench.sprint(f"{lines} lines", {"rootstock": bench.rootstock("run", large), "wc": ["wc", "-w", large]})

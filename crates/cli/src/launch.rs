@@ -1,7 +1,7 @@
 //! From a module to the status of its run.
 
 use rootstock::machine::Verified;
-use rootstock::{Config, Machine, Stop};
+use rootstock::{Caller, Config, Machine, Stop};
 
 use crate::failure::{Failure, Status};
 
@@ -14,7 +14,7 @@ pub fn launch(module: &Verified, config: Config, equip: impl FnOnce(&mut Machine
     outcome(machine.run(&loaded), &machine)
 }
 
-pub fn outcome(ending: Result<i32, Stop>, machine: &Machine) -> Result<Status, Failure> {
+pub fn outcome(ending: Result<i32, Stop>, machine: &impl Caller) -> Result<Status, Failure> {
     match ending {
         Ok(status) | Err(Stop::Exit(status)) => Ok(Status(status as u8)),
         Err(Stop::Trap(trap)) => Err(Failure::Trapped(trap, machine.sources())),

@@ -13,6 +13,7 @@ mod output;
 mod ovm;
 mod qbeta;
 mod quantities;
+mod standalone;
 mod streams;
 
 use std::process::ExitCode;
@@ -22,6 +23,7 @@ use clap::Parser;
 use crate::failure::Failure;
 pub use crate::language::{Language, compile, compile_with_warnings};
 pub use crate::ovm::ovm;
+pub use crate::standalone::standalone;
 
 /// A virtual machine for people who write compilers.
 #[derive(Parser)]
@@ -43,7 +45,7 @@ enum Command {
     Dap,
     /// Run a program with threads in many orders, to find one that fails
     Explore(commands::explore::Arguments),
-    /// Link files into an object file
+    /// Make an executable or an object file
     Build(commands::build::Arguments),
 }
 

@@ -1,10 +1,12 @@
 //! `build`, object files, several files and `--call`, from the command line.
 
+mod command;
+
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
+
+use self::command::rootstock;
 
 const LIBRARY: &str = "
 [T: TYPE] bytes($count: i32): (i32)
@@ -27,16 +29,6 @@ fn project() -> TempDir {
     fs::write(folder.path().join("library.rasm"), LIBRARY).unwrap();
     fs::write(folder.path().join("client.rasm"), CLIENT).unwrap();
     folder
-}
-
-/// Runs a command line in a folder, checks its status, and gives its output and then its errors.
-#[track_caller]
-fn rootstock(folder: impl AsRef<Path>, line: &str, status: i32) -> String {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
-    let ended = command.args(line.split(' ')).current_dir(folder).stdin(Stdio::null()).output().unwrap();
-    let said = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
-    assert_eq!(ended.status.code(), Some(status), "{said}");
-    said
 }
 
 #[test]
@@ -63,7 +55,7 @@ fn a_failed_build_leaves_the_output_as_it_was() {
     fs::write(folder.path().join("out.trasm"), "old").unwrap();
     let doubled = rootstock(&folder, "build --emit trasm library.rasm ./library.rasm -o out.trasm", 1);
     assert!(doubled.contains("--> ./library.rasm:2") && doubled.contains("::: library.rasm:2"), "{doubled}");
-    assert!(rootstock(&folder, "build library.rasm -o out.trasm", 64).contains("--emit trasm"));
+    assert!(rootstock(&folder, "build library.rasm -o out.trasm", 1).contains("--emit trasm"));
     rootstock(&folder, "build --emit trasm library.rasm -o ./library.rasm", 64);
     assert!(
         rootstock(&folder, "build --emit trasm library.rasm -o no/out.trasm", 1).contains("cannot write no/out.trasm")

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{self, ExternalName, InstructionData};
-use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use rootstock_machine::analysis::Roots;
@@ -10,21 +10,34 @@ use rootstock_machine::{Body, FunctionId, Inlined};
 use rootstock_runtime::{Cause, Memory};
 use rootstock_source::Span;
 
-use crate::switch::{RED_ZONE, SAVED_BYTES};
-use crate::translate::Target;
-use crate::{prologue, translate};
+use crate::translate::Setting;
+use crate::{Architecture, System, Target, prologue, translate};
 
 /// The size of guest memory, and whether an access outside it faults by itself.
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryModel {
-    pub(crate) size: u64,
+    /// Nothing if the code must find it in the context.
+    pub(crate) size: Option<u64>,
     pub(crate) guarded: bool,
 }
 
 impl MemoryModel {
+    /// The model that suits any memory.
+    pub const ANY: MemoryModel = MemoryModel { size: None, guarded: false };
+
     /// The model of a memory.
     pub fn of(memory: &Memory) -> MemoryModel {
-        MemoryModel { size: memory.size(), guarded: memory.is_guarded() }
+        MemoryModel { size: Some(memory.size()), guarded: memory.is_guarded() }
+    }
+
+    /// The model of a memory of this size that has guard pages.
+    pub fn guarded(size: u64) -> MemoryModel {
+        MemoryModel { size: Some(size), guarded: true }
+    }
+
+    /// The size, if it is known when compiling.
+    pub fn size(self) -> Option<u64> {
+        self.size
     }
 }
 
@@ -53,17 +66,24 @@ pub struct Compiled {
     pub(crate) bytes: Vec<u8>,
     pub(crate) entry: usize,
     pub(crate) relocations: Vec<Relocation>,
+    pub(crate) map: CodeMap,
+}
+
+/// What backtraces and the collector need to know of a compiled function.
+#[derive(Debug)]
+pub(crate) struct CodeMap {
     pub(crate) sites: Vec<Site>,
     pub(crate) inlined: Vec<Inlined>,
-    /// How far below the frame pointer those references start.
+    /// How far below the frame pointer the references of a call start.
     pub(crate) roots_depth: u32,
 }
 
 impl Compiled {
-    pub(crate) const ALIGNMENT: usize = 32;
+    /// What the address of code must be a multiple of.
+    pub const ALIGNMENT: usize = 32;
 }
 
-/// Cranelift, set up for this processor.
+/// Cranelift, set up for one processor.
 pub struct Compiler {
     isa: OwnedTargetIsa,
     context: Context,
@@ -80,6 +100,28 @@ impl Compiler {
     /// # Errors
     /// If Cranelift does not know this processor.
     pub fn new(memory: MemoryModel) -> Result<Compiler, Cause> {
+        Compiler::with(cranelift_native::builder().map_err(failure)?, memory)
+    }
+
+    /// A compiler for every processor of a target.
+    ///
+    /// # Errors
+    /// If Cranelift does not know it.
+    pub fn for_target(target: Target, memory: MemoryModel) -> Result<Compiler, Cause> {
+        let mut processor = isa::lookup_by_name(target.triple()).map_err(failure)?;
+        match (target.architecture, target.system) {
+            (Architecture::X86_64, _) => processor.enable("nehalem").map_err(failure)?,
+            (Architecture::Aarch64, System::Darwin) => processor.enable("has_lse").map_err(failure)?,
+            (Architecture::Aarch64, System::Linux) => {}
+        }
+        Compiler::with(processor, memory)
+    }
+
+    fn with(mut processor: isa::Builder, memory: MemoryModel) -> Result<Compiler, Cause> {
+        // Cranelift signs return addresses on a Mac, and a walk of the stack could not read them.
+        if processor.iter().any(|setting| setting.name == "sign_return_address") {
+            processor.set("sign_return_address", "false").map_err(failure)?;
+        }
         let mut flags = settings::builder();
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
         for (name, value) in [
@@ -91,8 +133,13 @@ impl Compiler {
         ] {
             flags.set(name, value).map_err(failure)?;
         }
-        let isa = cranelift_native::builder().map_err(failure)?.finish(settings::Flags::new(flags)).map_err(failure)?;
+        let isa = processor.finish(settings::Flags::new(flags)).map_err(failure)?;
         Ok(Compiler { isa, context: Context::new(), memory })
+    }
+
+    /// The memory that it compiles for.
+    pub fn memory(&self) -> MemoryModel {
+        self.memory
     }
 
     pub(crate) fn is_arm(&self) -> bool {
@@ -106,9 +153,9 @@ impl Compiler {
     /// If the function passes one of Cranelift's limits.
     pub fn compile(&mut self, body: &Body, is_direct: &dyn Fn(FunctionId) -> bool) -> Result<Compiled, Cause> {
         self.context.clear();
-        let (roots, target) =
-            (Roots::new(body), Target { memory: self.memory, reorders_stores: self.is_arm(), is_direct });
-        let is_leaf = translate::function(&mut self.context.func, body, &roots, target);
+        let (roots, setting) =
+            (Roots::new(body), Setting { memory: self.memory, reorders_stores: self.is_arm(), is_direct });
+        let is_leaf = translate::function(&mut self.context.func, body, &roots, setting);
         self.context.verify_if(&*self.isa).map_err(|error| failure(format_args!("{error:?}")))?;
         self.context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
         blame_accesses(&mut self.context.func);
@@ -126,7 +173,7 @@ impl Compiler {
         }
         let (check, entry) = if self.is_arm() { prologue::aarch64(frame_bytes) } else { prologue::x86_64(frame_bytes) };
         // The red zone has room for a small frame that calls nothing, unless to trap.
-        let (check, entry) = match is_leaf && frame_bytes as usize + SAVED_BYTES + 16 <= RED_ZONE {
+        let (check, entry) = match is_leaf && frame_bytes <= prologue::MAX_UNCHECKED_FRAME_BYTES {
             true => (&[][..], 0),
             false => (&check[..], entry),
         };
@@ -152,14 +199,22 @@ impl Compiler {
         sites.dedup_by_key(|site| (site.span, site.inlined, site.roots));
         sites.shrink_to_fit();
         let relocations = relocations.collect::<Result<_, _>>()?;
-        Ok(Compiled {
-            bytes: [check, code.data()].concat(),
-            entry,
-            relocations,
-            sites,
-            inlined: body.inlined.clone(),
-            roots_depth,
-        })
+        let map = CodeMap { sites, inlined: body.inlined.clone(), roots_depth };
+        Ok(Compiled { bytes: [check, code.data()].concat(), entry, relocations, map })
+    }
+
+    /// Fills in the direct calls of code that will lie at `start`.
+    pub(crate) fn relocate(&self, code: &mut Compiled, start: u64, entry_of: impl Fn(FunctionId) -> u64) {
+        for relocation in &code.relocations {
+            let distance =
+                entry_of(relocation.callee).wrapping_sub(start + relocation.offset as u64) as i64 + relocation.addend;
+            let field = &mut code.bytes[relocation.offset..][..4];
+            let patched = match self.is_arm() {
+                true => u32::from(field[3] & 0xfc) << 24 | (distance >> 2) as u32 & 0x03ff_ffff,
+                false => distance as u32,
+            };
+            field.copy_from_slice(&patched.to_le_bytes());
+        }
     }
 }
 

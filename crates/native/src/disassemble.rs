@@ -15,7 +15,7 @@ impl Compiler {
     /// The listing of code from this compiler. `name` gives the name of a callee.
     pub fn listing(&self, code: &Compiled, sources: &Sources, name: &dyn Fn(FunctionId) -> String) -> String {
         let mut text = String::new();
-        let (mut sites, mut relocations) = (code.sites.iter().peekable(), code.relocations.iter().peekable());
+        let (mut sites, mut relocations) = (code.map.sites.iter().peekable(), code.relocations.iter().peekable());
         let (mut offset, mut shown_line) = (code.entry, None);
         while offset < code.bytes.len() {
             while let Some(site) = sites.next_if(|site| site.offset as usize <= offset) {

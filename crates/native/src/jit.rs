@@ -3,16 +3,14 @@
 
 use std::sync::{Mutex, PoisonError, RwLock};
 
-use rootstock_machine::limits::MAX_NATIVE_CODE_BYTES;
-use rootstock_machine::{Body, FunctionId, Inlined};
-use rootstock_runtime::{Cause, Mapping, Protection, Runtime};
+use rootstock_machine::{Body, FunctionId};
+use rootstock_runtime::{Cause, Mapping, Runtime};
 use rootstock_source::Span;
 use rustc_hash::FxHashMap;
 
-use crate::compiler::Site;
-use crate::{Compiled, Compiler, MemoryModel, Stack, switch};
-
-const FULL: Cause = Cause::OutOfMemory("native code");
+use crate::arena::Arena;
+use crate::compiler::{CodeMap, Site};
+use crate::{Compiled, Compiler, MemoryModel, Placement, Stack};
 
 /// What a body is to its function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,17 +26,13 @@ struct Installed {
     start: u64,
     length: u32,
     function: FunctionId,
-    sites: Vec<Site>,
-    inlined: Vec<Inlined>,
-    roots_depth: u32,
+    map: CodeMap,
 }
 
 /// What is set up when the first function is compiled.
 struct Workshop {
     compiler: Compiler,
-    /// All code lies in this one range, within reach of a direct call.
-    arena: Mapping,
-    used: usize,
+    arena: Arena,
     entries: FxHashMap<FunctionId, u64>,
 }
 
@@ -46,11 +40,34 @@ struct Workshop {
 #[derive(Default)]
 pub struct Jit {
     workshop: Mutex<Option<Box<Workshop>>>,
+    /// Holds the code that was compiled ahead of time.
+    _adopted: Option<Arena>,
     /// In the order of their addresses.
     installed: RwLock<Vec<Installed>>,
 }
 
 impl Jit {
+    /// The code of a whole program that was compiled ahead of time. Each function gets its entry.
+    ///
+    /// # Errors
+    /// If there is no room for it.
+    ///
+    /// # Safety
+    /// [`Compiler::link`] must have made it for this host, and for the program and the memory that
+    /// `runtime` has. Nothing more may be [installed](Jit::install).
+    pub unsafe fn adopt(runtime: &Runtime, code: &[u8], placements: &[Placement]) -> Result<Jit, Cause> {
+        let mut arena = Arena::of(code.len().next_multiple_of(Mapping::page_size()))?;
+        let base = arena.next_address(Compiled::ALIGNMENT);
+        arena.write(base, code)?;
+        let install = |placed: &Placement| {
+            let (function, start) = (placed.function(), base + u64::from(placed.start));
+            runtime.program().set_entry(function, base + u64::from(placed.entry));
+            Installed { start, length: placed.length, function, map: placed.map() }
+        };
+        let installed = RwLock::new(placements.iter().map(install).collect());
+        Ok(Jit { workshop: Mutex::default(), _adopted: Some(arena), installed })
+    }
+
     /// Compiles a body of `function`, and gives its entry.
     ///
     /// # Errors
@@ -61,31 +78,20 @@ impl Jit {
             Some(workshop) => workshop,
             none => none.insert(Workshop::new(runtime)?),
         };
-        let Workshop { compiler, entries, .. } = &mut **workshop;
+        let Workshop { compiler, arena, entries } = &mut **workshop;
         let is_itself = |callee| role == Role::Whole && callee == function;
         let mut compiled = compiler.compile(body, &|callee| is_itself(callee) || entries.contains_key(&callee))?;
 
         // A page cannot be written while another thread may be running code on it.
         let alignment = if runtime.has_spawned() { Mapping::page_size() } else { Compiled::ALIGNMENT };
-        let offset = workshop.used.next_multiple_of(alignment);
-        let start = workshop.arena.start() as u64 + offset as u64;
+        let start = arena.next_address(alignment);
         let entry = start + compiled.entry as u64;
-        for relocation in &compiled.relocations {
-            let target = workshop.entries.get(&relocation.callee).copied().unwrap_or(entry);
-            let distance = target.wrapping_sub(start + relocation.offset as u64) as i64 + relocation.addend;
-            let field = &mut compiled.bytes[relocation.offset..][..4];
-            let patched = match workshop.compiler.is_arm() {
-                true => u32::from(field[3] & 0xfc) << 24 | (distance >> 2) as u32 & 0x03ff_ffff,
-                false => distance as u32,
-            };
-            field.copy_from_slice(&patched.to_le_bytes());
-        }
-        workshop.write(offset, &compiled.bytes)?;
+        compiler.relocate(&mut compiled, start, |callee| entries.get(&callee).copied().unwrap_or(entry));
+        arena.write(start, &compiled.bytes)?;
         if role == Role::Whole {
-            workshop.entries.insert(function, entry);
+            entries.insert(function, entry);
         }
-        let Compiled { bytes, sites, inlined, roots_depth, .. } = compiled;
-        let installed = Installed { start, length: bytes.len() as u32, function, sites, inlined, roots_depth };
+        let installed = Installed { start, length: compiled.bytes.len() as u32, function, map: compiled.map };
         self.installed.write().unwrap_or_else(PoisonError::into_inner).push(installed);
         Ok(entry)
     }
@@ -93,7 +99,7 @@ impl Jit {
     /// The host memory that the native code takes, with its source map.
     pub fn footprint(&self) -> usize {
         let of = |code: &Installed| {
-            size_of_val(code) + code.length as usize + size_of_val(&*code.sites) + size_of_val(&*code.inlined)
+            size_of_val(code) + code.length as usize + size_of_val(&*code.map.sites) + size_of_val(&*code.map.inlined)
         };
         self.installed.read().unwrap_or_else(PoisonError::into_inner).iter().map(of).sum()
     }
@@ -103,7 +109,7 @@ impl Jit {
         let installed = self.installed.read().unwrap_or_else(PoisonError::into_inner);
         for (code, site) in stack.frames().filter_map(|(address, _)| locate(&installed, address)) {
             let (mut span, mut inlined) = (site.span, site.inlined);
-            while let Some(call) = inlined.map(|index| code.inlined[index as usize]) {
+            while let Some(call) = inlined.map(|index| code.map.inlined[index as usize]) {
                 visit(call.callee, span);
                 (span, inlined) = (call.span, call.parent);
             }
@@ -117,7 +123,7 @@ impl Jit {
         let mut frames = 0;
         for (address, frame) in stack.frames() {
             let Some((code, site)) = locate(&installed, address) else { continue };
-            let first = (frame - u64::from(code.roots_depth)) as *mut u32;
+            let first = (frame - u64::from(code.map.roots_depth)) as *mut u32;
             // SAFETY: the frame is paused at a call, before which it put that many references there.
             for root in unsafe { std::slice::from_raw_parts_mut(first, site.roots as usize) } {
                 *root = visit(*root);
@@ -132,31 +138,12 @@ impl Jit {
 fn locate(installed: &[Installed], address: u64) -> Option<(&Installed, &Site)> {
     let code = installed[..installed.partition_point(|code| code.start <= address)].last()?;
     let offset = u32::try_from(address - code.start).ok().filter(|&offset| offset < code.length)?;
-    Some((code, code.sites[..code.sites.partition_point(|site| site.offset <= offset)].last()?))
+    Some((code, code.map.sites[..code.map.sites.partition_point(|site| site.offset <= offset)].last()?))
 }
 
 impl Workshop {
     fn new(runtime: &Runtime) -> Result<Box<Workshop>, Cause> {
         let compiler = Compiler::new(MemoryModel::of(runtime.memory()))?;
-        // Without guard pages, address space is scarce: the stack needs its share.
-        let most = if runtime.memory().is_guarded() { MAX_NATIVE_CODE_BYTES } else { MAX_NATIVE_CODE_BYTES / 2 };
-        let arena = (0..8).find_map(|halvings| Mapping::reserve(most >> halvings)).ok_or(FULL)?;
-        Ok(Box::new(Workshop { compiler, arena, used: 0, entries: FxHashMap::default() }))
-    }
-
-    /// Puts code into the arena. No page is ever writable and executable at once.
-    fn write(&mut self, offset: usize, code: &[u8]) -> Result<(), Cause> {
-        let end = offset + code.len();
-        let pages = offset / Mapping::page_size() * Mapping::page_size()..end;
-        if end > self.arena.size() || !self.arena.protect(pages.clone(), Protection::Writable) {
-            return Err(FULL);
-        }
-        let start = self.arena.start().wrapping_add(offset);
-        // SAFETY: the bytes are in the arena, writable, and past all code that is in use.
-        unsafe { start.copy_from_nonoverlapping(code.as_ptr(), code.len()) };
-        self.used = end;
-        self.arena.protect(pages, Protection::Executable).then_some(()).ok_or(FULL)?;
-        switch::flush_instruction_cache(start..start.wrapping_add(code.len()));
-        Ok(())
+        Ok(Box::new(Workshop { compiler, arena: Arena::beside(runtime.memory())?, entries: FxHashMap::default() }))
     }
 }

@@ -9,6 +9,7 @@ use std::mem::offset_of;
 use rootstock_runtime::Context;
 
 use crate::convention::Word;
+use crate::switch::{RED_ZONE, SAVED_BYTES};
 
 /// The bytes in front of Cranelift's code. They keep its alignment.
 pub(crate) const LENGTH: usize = 32;
@@ -16,6 +17,10 @@ pub(crate) const LENGTH: usize = 32;
 /// The largest frame that the check can name on every target.
 pub(crate) const MAX_FRAME_BYTES: u32 = (1 << 24) - 1;
 
+/// The largest frame that fits the red zone of every target, beside what a trap pushes.
+pub(crate) const MAX_UNCHECKED_FRAME_BYTES: u32 = 240;
+
+const _: () = assert!(MAX_UNCHECKED_FRAME_BYTES as usize + SAVED_BYTES + 16 <= RED_ZONE);
 const _: () = assert!(offset_of!(Context, stack_limit) == 0);
 
 /// The bytes, and the offset in them of the function's entry.

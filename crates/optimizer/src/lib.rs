@@ -29,8 +29,8 @@ pub trait Library {
     /// How often each block of that code has run, if it has been counted.
     fn profile(&self, function: FunctionId) -> Option<Vec<u32>>;
 
-    /// The bytes of guest memory.
-    fn memory_size(&self) -> u64;
+    /// The bytes of guest memory, if they are known when compiling.
+    fn memory_size(&self) -> Option<u64>;
 
     /// Whether another coroutine or thread may run at a step.
     fn steps_run_other_code(&self) -> bool;

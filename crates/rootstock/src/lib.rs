@@ -25,12 +25,10 @@
 mod config;
 mod embedding;
 mod library;
-mod listing;
 mod tiering;
 
 pub use config::{Config, Engine};
 pub use embedding::{Footprint, Machine};
-pub use listing::disassemble;
 pub use rootstock_machine as machine;
 pub use rootstock_runtime::{
     Backtrace, Caller, Capture, Cause, Frame, Function, Handle, HostFunction, Loaded, Memory, Reference, Stop, Streams,

@@ -25,8 +25,8 @@ impl rootstock_optimizer::Library for Library<'_> {
         self.interpreter.profile(self.runtime.program(), function)
     }
 
-    fn memory_size(&self) -> u64 {
-        self.runtime.memory().size()
+    fn memory_size(&self) -> Option<u64> {
+        Some(self.runtime.memory().size())
     }
 
     fn steps_run_other_code(&self) -> bool {

@@ -15,6 +15,8 @@ pub mod float_text;
 mod handover;
 mod heap;
 mod host;
+#[cfg(unix)]
+mod interruption;
 mod memory;
 mod observer;
 mod program;

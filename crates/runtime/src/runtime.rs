@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use rootstock_machine::{Op, Verified};
@@ -56,7 +56,7 @@ pub struct Runtime {
     /// There is one once a module that needs it is loaded.
     pub(crate) heap: Mutex<Option<Heap>>,
     pub(crate) input: Mutex<Input>,
-    pub(crate) output: Mutex<Output>,
+    pub(crate) output: Arc<Mutex<Output>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_steps: Option<u64>,
     pub(crate) arguments: Vec<Vec<u8>>,
@@ -94,7 +94,7 @@ impl Runtime {
             allocator: Mutex::new(Allocator::new(memory.size())),
             memory,
             input: Mutex::new(input),
-            output: Mutex::new(output),
+            output: Arc::new(Mutex::new(output)),
             timeout,
             max_steps,
             arguments,

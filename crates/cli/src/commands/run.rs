@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use rootstock::{Config, Engine, Machine};
+use rootstock::{Caller, Config, Engine, Machine};
 
 use crate::call::Call;
 use crate::failure::{Failure, Status};
@@ -77,6 +77,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         ..Config::default()
     };
     let mut machine = Machine::new(config).map_err(|error| Failure::refusal(error.message))?;
+    machine.runtime().deliver_output_on_signals();
     let (module, counters) = instruments.prepare(&files, seed.is_some(), &mut machine)?;
     let save_diagram = instruments.diagram(&files, &mut machine)?;
     let call = call.map(|name| Call::new(&module, &name, &arguments)).transpose()?;

@@ -3,6 +3,7 @@
 use rootstock_inspect::Graphs;
 use rootstock_qbeta::Compiled;
 use rootstock_qbeta::modules::Modules;
+use rootstock_standalone::Target;
 use rootstock_tree::{Rules, linearize, pseudo};
 
 use crate::failure::{Failure, Status, deliver};
@@ -45,9 +46,12 @@ pub struct Arguments {
     /// How `cfg` is drawn
     #[arg(long, default_value = "dot")]
     format: Picture,
+    /// What `asm` is compiled for, such as aarch64-apple-darwin [default: this very processor]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<Target>,
 }
 
-pub fn show(Arguments { what, files, format }: &Arguments) -> Result<Status, Failure> {
+pub fn show(Arguments { what, files, format, target }: &Arguments) -> Result<Status, Failure> {
     let text = match what {
         Form::Ast if Language::of(&files.paths[0], files.language) == Language::Tree => {
             files.tree("`show ast`", Rules::Unsafe)?.ast().to_string()
@@ -63,7 +67,7 @@ pub fn show(Arguments { what, files, format }: &Arguments) -> Result<Status, Fai
         Form::Layout => qbeta_text(files, "layout", rootstock_qbeta::layout)?,
         Form::Asm => {
             let module = files.link()?;
-            rootstock::disassemble(&module).map_err(|error| Failure::at(&module.sources, *error))?
+            rootstock_standalone::disassemble(&module, *target).map_err(|error| Failure::at(&module.sources, *error))?
         }
     };
     deliver(text.as_bytes())

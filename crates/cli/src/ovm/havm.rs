@@ -64,7 +64,7 @@ pub fn havm() -> Result<Status, Failure> {
     if let Some(descriptor) = profile {
         observers.count(sink(descriptor)?);
     }
-    execute(&program, &observers, MEMORY_BYTES, streams::standard(None))
+    execute(&program, &observers, MEMORY_BYTES, None)
 }
 
 fn sink(descriptor: u32) -> Result<Sink, Failure> {

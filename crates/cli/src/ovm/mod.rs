@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rootstock::machine::{Refusal, link};
 use rootstock::source::Diagnostic;
-use rootstock::{Backtrace, Cause, Config, Streams, Trap};
+use rootstock::{Backtrace, Caller, Cause, Config, Streams, Trap};
 use rootstock_tree::{Instrumentation, Observers, Program, Rules, Sink, check, linearize, lower};
 
 use self::held::Held;
@@ -68,14 +68,15 @@ fn interpret(options: &Options) -> Result<Status, Failure> {
         return Ok(Status::SUCCESS);
     }
     let program = Arc::new(program);
-    let (mut observers, standard) = (Observers::new(program.clone()), streams::standard(None));
+    let mut observers = Observers::new(program.clone());
     if !options.trace {
-        return execute(&program, &observers, options.memory_size, standard);
+        return execute(&program, &observers, options.memory_size, None);
     }
+    let standard = streams::standard(None);
     observers.trace(Sink::Writer(Box::new(BufWriter::with_capacity(1 << 16, standard.output))));
     let (output, errors) = (Held::new(), Held::new());
     let streams = Streams { output: Box::new(output.clone()), errors: Box::new(errors.clone()), ..standard };
-    let outcome = execute(&program, &observers, options.memory_size, streams);
+    let outcome = execute(&program, &observers, options.memory_size, Some(streams));
     let released = output.release(&mut io::stdout()).and(errors.release(&mut io::stderr()));
     match (outcome, released) {
         (Ok(_), Err(error)) => {
@@ -90,10 +91,22 @@ fn require(program: &Program, errors: Vec<Diagnostic>) -> Result<(), Refusal> {
     if errors.is_empty() { Ok(()) } else { Err(Refusal { sources: program.ast().sources(), errors }) }
 }
 
-fn execute(program: &Program, observers: &Observers, memory_size: u64, streams: Streams) -> Result<Status, Failure> {
+/// Runs a program on the standard streams, unless its output is `held`.
+fn execute(
+    program: &Program,
+    observers: &Observers,
+    memory_size: u64,
+    held: Option<Streams>,
+) -> Result<Status, Failure> {
     let module = link([lower(program, Instrumentation { probes: observers.detail(), sanitize: None })])?;
+    let (is_held, streams) = (held.is_some(), held.unwrap_or_else(|| streams::standard(None)));
     let config = Config { memory_size: Some(memory_size), streams, ..Config::default() };
-    let outcome = launch(&module, config, |machine| observers.attach(machine));
+    let outcome = launch(&module, config, |machine| {
+        observers.attach(machine);
+        if !is_held {
+            machine.runtime().deliver_output_on_signals();
+        }
+    });
     observers.finish();
     outcome
 }

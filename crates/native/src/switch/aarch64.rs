@@ -196,6 +196,17 @@ pub(crate) fn interrupted_registers(state: &mut libc::ucontext_t) -> (*mut u64, 
 }
 
 /// Makes the processor see new code.
+#[cfg(target_vendor = "apple")]
+pub(crate) fn flush_instruction_cache(code: std::ops::Range<*mut u8>) {
+    unsafe extern "C" {
+        fn sys_icache_invalidate(start: *mut u8, length: usize);
+    }
+    // SAFETY: the system's own routine, which changes no memory.
+    unsafe { sys_icache_invalidate(code.start, code.end as usize - code.start as usize) };
+}
+
+/// Makes the processor see new code.
+#[cfg(not(target_vendor = "apple"))]
 pub(crate) fn flush_instruction_cache(code: std::ops::Range<*mut u8>) {
     unsafe extern "C" {
         fn __clear_cache(start: *mut u8, end: *mut u8);

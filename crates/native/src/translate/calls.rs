@@ -102,7 +102,7 @@ impl Translator<'_> {
         let signature = self.import(signature(&self.body.signature_of_call(call)));
         let words = self.send(&call.inputs()[1..], ARGUMENT_REGISTERS);
         let made = self.with_roots(|this| {
-            if let Some(function) = callee.function().filter(|&function| (this.target.is_direct)(function)) {
+            if let Some(function) = callee.function().filter(|&function| (this.setting.is_direct)(function)) {
                 let callee = this.direct_callee(function, signature);
                 let code = this.cursor.ins();
                 if is_tail { code.return_call(callee, &words) } else { code.call(callee, &words) }

@@ -11,6 +11,7 @@ use rootstock_machine::{Group, Instruction, Kind, Op, Operand, Register};
 use rootstock_runtime::{Context, Memory, Service};
 
 use super::Translator;
+use crate::MemoryModel;
 
 /// The flags of accesses to the parts of the address space, which never overlap.
 #[derive(Clone, Copy)]
@@ -202,8 +203,8 @@ impl Translator<'_> {
             base = self.cursor.ins().band_imm_s(base, -i64::from(access.bytes));
         }
         // In a larger memory, a good address could look negative.
-        let folds = self.target.memory.guarded && self.target.memory.size + Memory::MAX_FOLDED_OFFSET <= 1 << 31;
-        let last_valid = self.target.memory.size as i64 - i64::from(access.bytes);
+        let MemoryModel { size, guarded } = self.setting.memory;
+        let folds = guarded && size.is_some_and(|size| size + Memory::MAX_FOLDED_OFFSET <= 1 << 31);
         let displacement =
             self.constant(offset).filter(|offset| folds && offset.unsigned_abs() <= Memory::MAX_FOLDED_OFFSET);
         let index = match displacement {
@@ -213,8 +214,13 @@ impl Translator<'_> {
             None => {
                 let sum = self.cursor.ins().iadd(base, offset);
                 let wide = self.cursor.ins().uextend(types::I64, sum);
-                if !self.target.memory.guarded {
-                    let is_outside = self.cursor.ins().icmp_imm_s(IntCC::SignedGreaterThan, wide, last_valid);
+                if !guarded {
+                    let size = match size {
+                        Some(size) => self.get((size as i64).into()),
+                        None => self.read_context(types::I64, offset_of!(Context, memory_size)),
+                    };
+                    let last_valid = self.cursor.ins().iadd_imm_s(size, -i64::from(access.bytes));
+                    let is_outside = self.cursor.ins().icmp(IntCC::SignedGreaterThan, wide, last_valid);
                     self.trap_if(is_outside, Service::OutOfBounds, &[sum]);
                 }
                 wide

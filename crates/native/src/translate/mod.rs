@@ -24,7 +24,7 @@ use crate::MemoryModel;
 
 /// What the code is for.
 #[derive(Clone, Copy)]
-pub(crate) struct Target<'a> {
+pub(crate) struct Setting<'a> {
     pub(crate) memory: MemoryModel,
     /// Whether the processor may let stores be seen out of order.
     pub(crate) reorders_stores: bool,
@@ -33,7 +33,7 @@ pub(crate) struct Target<'a> {
 
 /// Fills in `function`, and tells whether it is a leaf: one that calls nothing that returns.
 /// The source location of each instruction is a position in the body.
-pub(crate) fn function(function: &mut ir::Function, body: &Body, roots: &Roots, target: Target) -> bool {
+pub(crate) fn function(function: &mut ir::Function, body: &Body, roots: &Roots, setting: Setting) -> bool {
     let graph = FlowGraph::new(body);
     function.signature = calls::signature(&body.signature);
     let mut translator = Translator {
@@ -42,7 +42,7 @@ pub(crate) fn function(function: &mut ir::Function, body: &Body, roots: &Roots, 
         body,
         graph: &graph,
         roots,
-        target,
+        setting,
         position: 0,
         signatures: Signatures::default(),
         values: vec![ir::Value::reserved_value(); body.registers.len() + 1],
@@ -76,7 +76,7 @@ struct Translator<'a> {
     body: &'a Body,
     graph: &'a FlowGraph,
     roots: &'a Roots,
-    target: Target<'a>,
+    setting: Setting<'a>,
     /// The position of the instruction being translated.
     position: usize,
     regions: Regions,
@@ -203,7 +203,7 @@ impl Translator<'_> {
             Op::Service | Op::Trap => self.service(instruction),
             Op::Tick => self.tick(),
             Op::MarkCard => self.mark_card(inputs),
-            Op::Release if self.target.reorders_stores => _ = self.cursor.ins().fence(),
+            Op::Release if self.setting.reorders_stores => _ = self.cursor.ins().fence(),
             Op::Release => {}
             Op::ContextGet | Op::ContextPut | Op::HostGet | Op::HostPut => self.host_access(instruction),
             _ => {

@@ -95,7 +95,7 @@ fn promote_one(
 
         let entries: f32 = graph.predecessors(head).filter(|before| !members.contains(before)).map(weight).sum();
         let cells = worthwhile_cells(code, &round, entries.min(weight(head) / 4.0))?;
-        Some(version(code, &round, &cells, library.memory_size(), changes_memory))
+        Some(version(code, &round, &cells, library.memory_size()?, changes_memory))
     })
 }
 

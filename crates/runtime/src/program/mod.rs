@@ -246,9 +246,26 @@ impl Program {
         self.functions.iter().map(of).sum()
     }
 
+    /// Where native code calls a function.
+    pub fn entry(&self, function: FunctionId) -> u64 {
+        lock(&self.tables).rows.current()[function.index()].entry.load(Acquire)
+    }
+
     /// Sets where native code calls a function.
     pub fn set_entry(&self, function: FunctionId, entry: u64) {
         lock(&self.tables).rows.set_entry(function, entry);
+    }
+
+    /// The signatures that rows and lowered code have named so far, in the order of their numbers.
+    pub fn signatures(&self) -> Vec<Signature> {
+        let mut numbered: Vec<_> = lock(&self.tables).signatures.clone().into_iter().collect();
+        numbered.sort_by_key(|&(_, number)| number);
+        numbered.into_iter().map(|(signature, _)| signature).collect()
+    }
+
+    /// Gives a signature the next number, unless it has one.
+    pub fn number_signature(&self, signature: &Signature) {
+        lock(&self.tables).signature_number(signature);
     }
 
     /// The files of all loaded modules.

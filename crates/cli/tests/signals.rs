@@ -1,0 +1,30 @@
+//! What a signal does to a running program.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+#[test]
+fn a_program_that_is_told_to_end_delivers_its_output() {
+    // Changing streams delivers the first byte, which tells that the program is running.
+    let program = "label main
+      sxp call name print_err name mark call end
+      sxp call name print_int const 42 call end
+      label again jump name again
+    label end
+    label mark \"!\"";
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("loop.hir"), program).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
+    command.args(["run", "loop.hir"]).current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!((ended.status.signal(), &ended.stdout[..]), (Some(Signal::TERM.as_raw()), &b"42"[..]));
+}
