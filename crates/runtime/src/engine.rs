@@ -29,7 +29,9 @@ pub trait Engine: Send + Sync + 'static {
     fn frames(&self, stack: &Self::Stack, visit: &mut dyn FnMut(FunctionId, Span));
 
     /// Shows the activations that are interpreted. The runtime adds what it knows of their segment.
-    fn activations(&self, stack: &Self::Stack, visit: &mut Visitor) -> ControlFlow<()>;
+    fn activations(&self, _stack: &Self::Stack, _visit: &mut Visitor) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 
     /// A copy of a stack that is all interpreted, and its size in bytes.
     fn duplicate(&self, stack: &Self::Stack) -> (Self::Stack, usize);
