@@ -34,7 +34,9 @@ pub trait Engine: Send + Sync + 'static {
     }
 
     /// A copy of a stack that is all interpreted, and its size in bytes.
-    fn duplicate(&self, stack: &Self::Stack) -> (Self::Stack, usize);
+    fn duplicate(&self, _stack: &Self::Stack) -> (Self::Stack, usize) {
+        Default::default()
+    }
 
     /// Replaces each live reference of a stack that has made a request. Gives the number of frames.
     fn roots(&self, stack: &mut Self::Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize;
