@@ -15,7 +15,7 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::failure::{Failure, tell};
 use crate::input::Files;
-use crate::output::save;
+use crate::output::{Use, save};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Trace {
@@ -98,7 +98,10 @@ impl Instruments {
         }
         let (recording, title) =
             (self.diagram.clone().map(|path| (path, Diagram::record(machine))), files.paths[0].display().to_string());
-        Ok(move || recording.map_or(Ok(()), |(path, diagram)| save(&path, diagram.page(&title).as_bytes()).map(drop)))
+        Ok(move || {
+            recording
+                .map_or(Ok(()), |(path, diagram)| save(&path, diagram.page(&title).as_bytes(), Use::Reading).map(drop))
+        })
     }
 
     fn watched_tree(&self, files: &Files, machine: &mut Machine) -> Result<Verified, Failure> {

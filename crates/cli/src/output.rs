@@ -21,9 +21,10 @@ pub fn save(path: &Path, bytes: &[u8], purpose: Use) -> Result<Status, Failure> 
     }
     match replace(path, bytes, purpose) {
         Ok(()) => Ok(Status::SUCCESS),
-        Err(error) => {
-            Err(Failure::refusal(format!("cannot write {}: {error}; choose another place with `-o`", path.display())))
-        }
+        Err(error) => Err(Failure::refusal(format!(
+            "cannot write {}: {error}; name a file in a folder that you can write to",
+            path.display()
+        ))),
     }
 }
 
