@@ -27,7 +27,7 @@ pub use crate::standalone::standalone;
 
 /// A virtual machine for people who write compilers.
 #[derive(Parser)]
-#[command(name = "rootstock", version)]
+#[command(name = "rootstock", version, defer = true)]
 enum Command {
     /// Run a program
     Run(commands::run::Arguments),
