@@ -58,7 +58,7 @@ fn damage_is_refused_with_its_reason() {
 
 #[test]
 fn an_unknown_section_is_skipped_only_if_it_is_optional() {
-    assert!(object::read(&with_section(&[0x80, 1, 2, 7, 7])).is_ok());
+    assert!(object::read(&with_section(&[0xff, 1, 2, 7, 7])).is_ok());
     let unknown = Unreadable::Unknown { what: "section", tag: 127 };
     assert_eq!(object::read(&with_section(&[127, 2, 7, 7])).unwrap_err(), unknown);
 }
