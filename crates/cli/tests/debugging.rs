@@ -1,14 +1,16 @@
 //! `debug`, driven by scripts.
 
+mod runner;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use tempfile::TempDir;
 
 fn start(arguments: &str) -> Child {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
+    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
     command.arg("debug").args(arguments.split(' ')).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }

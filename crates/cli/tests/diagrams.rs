@@ -1,8 +1,9 @@
 //! `run --diagram`.
 
+mod runner;
+
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -10,7 +11,7 @@ use tempfile::TempDir;
 fn diagram(program: &str, name: &str, status: i32) -> String {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join(name), program).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
+    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
     let ended = command.args(["run", "--diagram", "out.html", name]).current_dir(&folder).output().unwrap();
     assert_eq!(ended.status.code(), Some(status), "{}", String::from_utf8_lossy(&ended.stderr));
     fs::read_to_string(folder.path().join("out.html")).unwrap()

@@ -1,9 +1,9 @@
 //! Executables, native objects and other targets, from the command line.
 
 mod command;
+mod runner;
 
 use std::fs;
-use std::process::Command;
 
 use object::{Architecture, BinaryFormat, Object, ObjectSymbol};
 use tempfile::TempDir;
@@ -43,7 +43,7 @@ fn an_executable_does_what_run_does() {
     for (number, files) in programs.into_iter().enumerate() {
         let built = folder.path().join(number.to_string());
         rootstock(EXAMPLES, &format!("build {files} -o {}", built.display()), 0);
-        assert_eq!(said_by(&mut Command::new(built), 0), rootstock(EXAMPLES, &format!("run {files}"), 0), "{files}");
+        assert_eq!(said_by(&mut runner::command(built), 0), rootstock(EXAMPLES, &format!("run {files}"), 0), "{files}");
     }
 }
 
@@ -54,7 +54,7 @@ fn a_trap_names_its_place_with_and_without_guard_pages() {
     rootstock(&folder, "build stray.hir -o checked --memory-size 1000001", 0);
     fs::remove_file(folder.path().join("stray.hir")).unwrap();
     for name in ["guarded", "checked"] {
-        let said = said_by(&mut Command::new(folder.path().join(name)), 120);
+        let said = said_by(&mut runner::command(folder.path().join(name)), 120);
         assert!(said.starts_with("42") && said.contains("stray.hir:2") && said.contains("< main (6:7)"), "{said}");
     }
 }
@@ -70,7 +70,7 @@ fn a_wrong_target_or_runtime_is_explained_and_leaves_no_file() {
         assert!(rootstock(&folder, &format!("build stray.hir -o out {options}"), 1).contains("is not the runtime"));
     }
     rootstock(&folder, "build stray.hir -o stray.hir", 64);
-    assert!(said_by(&mut Command::new(runtime), 1).contains("holds no program"));
+    assert!(said_by(&mut runner::command(runtime), 1).contains("holds no program"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
 

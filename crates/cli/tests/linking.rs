@@ -1,6 +1,7 @@
 //! `build`, object files, several files and `--call`, from the command line.
 
 mod command;
+mod runner;
 
 use std::fs;
 

@@ -1,8 +1,10 @@
 //! The qBeta programs in the manual print what their comments say.
 
+mod runner;
+
 use std::fs;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 #[test]
 fn the_programs_in_the_manual_run() {
@@ -11,7 +13,7 @@ fn the_programs_in_the_manual_run() {
         let programs: Vec<_> = text.split("```qbeta\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
         assert!(!programs.is_empty(), "{page}");
         for program in programs {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
+            let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
             command.args(["run", "--deny-warnings", "--language", "qbeta", "-"]);
             let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
             child.stdin.take().unwrap().write_all(program.as_bytes()).unwrap();

@@ -1,8 +1,10 @@
 //! `explore`, and `run --sanitize` on programs with threads.
 
+mod runner;
+
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use tempfile::TempDir;
 
@@ -12,7 +14,7 @@ fn example(name: &str) -> PathBuf {
 
 /// The status of a command, and its errors followed by its output.
 fn rootstock(line: &str, program: &Path) -> (i32, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
+    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
     let ended = command.args(line.split(' ')).arg(program).stdin(Stdio::null()).output().unwrap();
     (ended.status.code().unwrap(), String::from_utf8_lossy(&[ended.stderr, ended.stdout].concat()).into_owned())
 }

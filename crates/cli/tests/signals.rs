@@ -1,9 +1,11 @@
 //! What a signal does to a running program.
 
+mod runner;
+
 use std::fs;
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -19,7 +21,7 @@ fn a_program_that_is_told_to_end_delivers_its_output() {
     label mark \"!\"";
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("loop.hir"), program).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rootstock"));
+    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
     command.args(["run", "loop.hir"]).current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();

@@ -3,8 +3,12 @@
 //! A line that starts with `$ ` is given to the shell, in the root of the repository. The lines
 //! after it are what it must print, on either stream. `UPDATE=1 cargo test` writes them.
 
+mod runner;
+
+use std::ffi::OsStr;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -12,22 +16,40 @@ use tempfile::TempDir;
 
 const PAGES: [&str; 4] = ["docs/tree.md", "docs/students.md", "docs/graders.md", "docs/ovm.md"];
 
-fn main() {
+fn main() -> ExitCode {
     env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")).unwrap();
     let tools = fs::read_dir("tests/tree/tools").unwrap().map(|entry| entry.unwrap().path());
     let pages =
         tools.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain(PAGES.map(PathBuf::from));
-    let trials = pages.map(|page| Trial::test(page.display().to_string(), move || replay(&page)));
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+    let commands = install().unwrap();
+    let trials = pages.map(|page| {
+        let commands = commands.path().to_owned();
+        Trial::test(page.display().to_string(), move || replay(&page, &commands))
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
 
-fn replay(page: &Path) -> Result<(), Failed> {
-    let (commands, scratch) = (TempDir::new()?, TempDir::new()?);
+/// A folder with the commands, for the shell's path.
+fn install() -> Result<TempDir, Failed> {
+    let commands = TempDir::new()?;
+    fs::create_dir(commands.path().join("links"))?;
     let ovm = env!("CARGO_BIN_EXE_ovm");
     for (name, program) in [("rootstock", env!("CARGO_BIN_EXE_rootstock")), ("ovm", ovm), ("havm", ovm)] {
-        std::os::unix::fs::symlink(program, commands.path().join(name))?;
+        // A link gives the program its name, and a script gives it its runner.
+        let link = commands.path().join("links").join(name);
+        symlink(program, &link)?;
+        let start = runner::command(link);
+        let words = [start.get_program()].into_iter().chain(start.get_args()).filter_map(OsStr::to_str);
+        let (script, text) =
+            (commands.path().join(name), format!("#!/bin/sh\nexec {} \"$@\"\n", shlex::try_join(words)?));
+        fs::write(&script, text)?;
+        fs::set_permissions(script, fs::Permissions::from_mode(0o755))?;
     }
-    let path = format!("{}:{}", commands.path().display(), env::var("PATH")?);
+    Ok(commands)
+}
+
+fn replay(page: &Path, commands: &Path) -> Result<(), Failed> {
+    let (path, scratch) = (format!("{}:{}", commands.display(), env::var("PATH")?), TempDir::new()?);
     let (known, mut found, mut in_console) = (fs::read_to_string(page)?, String::new(), false);
     for line in known.lines() {
         let command = line.strip_prefix("$ ").filter(|_| in_console);

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use crate::runner;
+
 /// Runs a command, checks its status, and gives its output and then its errors.
 #[track_caller]
 pub fn said_by(command: &mut Command, status: i32) -> String {
@@ -15,5 +17,5 @@ pub fn said_by(command: &mut Command, status: i32) -> String {
 /// The same for a command line of `rootstock`, in a folder.
 #[track_caller]
 pub fn rootstock(folder: impl AsRef<Path>, line: &str, status: i32) -> String {
-    said_by(Command::new(env!("CARGO_BIN_EXE_rootstock")).args(line.split(' ')).current_dir(folder), status)
+    said_by(runner::command(env!("CARGO_BIN_EXE_rootstock")).args(line.split(' ')).current_dir(folder), status)
 }
