@@ -199,6 +199,9 @@ instructions! {
         AtomicCas   "ATOMIC_CAS"   (Integer) <- (Base I32 Integer Integer) Stateful Next "Writes `d` at `a + b` if `c` is there, and gives what was there."
         Wait        "WAIT"         ()        <- (Base I32 I32)             Stateful Next "If the i32 at `a + b` is `c`, waits for a `NOTIFY` of that place."
         Notify      "NOTIFY"       (I32)     <- (Base I32 I32)             Stateful Next "Wakes the `c` threads that have waited longest at `a + b`, all if it is negative, and gives their number."
+        Release        "RELEASE"          ()        <- ()                  Stateful Next "Lets no store after it be seen before an access that precedes it."
+        LoadAcquire    "LOAD_ACQUIRE"     (Integer) <- (Base I32)          Stateful Next "`LOAD`, which no later access overtakes. It traps unless its address is a multiple of its width."
+        LoadRefAcquire "LOAD_REF_ACQUIRE" (Ref)     <- (Base I32)          Stateful Next "`LOAD_REF`, in the same way."
     }
     Internal {
         Label      "LABEL"       ()       <- (Target)            Pure     Next "Marks the place `a`. It takes no byte of CODE."
@@ -209,7 +212,6 @@ instructions! {
         HostPut    "HOST_PUT"    ()       <- (I64 Constant Any)  Stateful Next "Writes `c` to word `b` of the host's array at `a`."
         Service    "SERVICE"     (..Word) <- (Constant ..Word)   Stateful Next "Asks the runtime for service `a`."
         MarkCard   "MARK_CARD"   ()       <- (Base I32)          Stateful Next "Notes that the reference at `a + b` has been written."
-        Release    "RELEASE"     ()       <- ()                  Stateful Next "Lets no store after it be seen before one that precedes it."
         Unlikely   "UNLIKELY"    ()       <- ()                  Stateful Next "Marks its block as seldom run."
     }
     Listing {

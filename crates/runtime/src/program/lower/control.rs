@@ -3,7 +3,7 @@
 use rootstock_machine::Kind::{I32, I64, Ref};
 use rootstock_machine::{Instruction, Op, Operand, Register, Signature, operands};
 
-use super::turns::MEETING;
+use super::turns::{ACCESS, MEETING};
 use super::{Lowering, request};
 use crate::coroutines::OBJECT_BYTES;
 use crate::runtime::read;
@@ -77,20 +77,25 @@ impl Lowering<'_> {
                     self.probe(Touch::Acquire, inputs);
                 }
             }
-            _ => self.atomic(&instruction),
+            Op::Release => self.emit(op, &[], &[]),
+            // To a seed and to an observer these are plain loads.
+            Op::LoadAcquire | Op::LoadRefAcquire => {
+                self.atomic(&instruction.derive(Op::AtomicLoad, &results, inputs), Op::Load, ACCESS);
+            }
+            _ => self.atomic(&instruction, op, MEETING),
         }
         coroutine.iter().filter(|_| op != Op::Status).for_each(|place| self.probe(Touch::Release, place));
     }
 
-    fn atomic(&mut self, instruction: &Instruction) {
-        self.interleave(MEETING);
+    fn atomic(&mut self, instruction: &Instruction, observed_as: Op, cost: i64) {
+        self.interleave(cost);
         let (inputs, bytes) = (instruction.inputs(), self.body.kind_of_instruction(instruction).bytes());
         let address = self.compute(Op::Add, I32, &inputs[..2]);
         let excess = self.compute(Op::And, I32, &operands![address, bytes as i32 - 1]);
         self.unless(Op::JumpEq, operands![excess, 0], |this| {
             this.emit(Op::Trap, &[], &operands![request(Service::Misaligned, 0), address]);
         });
-        self.probe_access(instruction.op, |this| this.body.kind_of_instruction(instruction), inputs);
+        self.probe_access(observed_as, |this| this.body.kind_of_instruction(instruction), inputs);
         let results: Vec<Register> = instruction.results().collect();
         self.emit(instruction.op, &results, &[&operands![address, 0], &inputs[2..]].concat());
     }
