@@ -4,6 +4,7 @@ mod access;
 mod properties;
 mod restrictions;
 mod traps;
+mod unique;
 
 use rootstock_source::{Diagnostic, Span};
 use rustc_hash::FxHashMap;

@@ -23,6 +23,10 @@ impl Checker<'_> {
         if self.is_property_used(&[Symbol::GLOBALS]) {
             self.check_globals(uses);
         }
+        let is_marker = |used: &Use| used.name.symbol == Symbol::UNIQUE;
+        if self.is_property_used(&[Symbol::UNIQUE]) || uses.iter().any(is_marker) {
+            self.check_unique();
+        }
         let has_locals = self.is_property_used(&[Symbol::LOCALS]);
         let mut immutable = FxHashMap::default();
         for &Assignment { target, value } in assignments {
@@ -130,7 +134,7 @@ impl Checker<'_> {
         }
     }
 
-    fn has_marker(&self, class: DescriptorId, marker: Symbol) -> bool {
+    pub(super) fn has_marker(&self, class: DescriptorId, marker: Symbol) -> bool {
         self.program.chain(class).any(|level| {
             let is_marker = self.program[level].is_built_in && self.notes(level).label == Some(marker);
             is_marker || self.property(level, marker).is_some()
