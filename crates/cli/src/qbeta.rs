@@ -3,11 +3,16 @@
 use std::path::Path;
 
 use rootstock::machine::Refusal;
-use rootstock::source::{Diagnostic, Source};
+use rootstock::source::{Diagnostic, Source, Sources, Span};
 use rootstock_qbeta::Compiled;
 use rootstock_qbeta::modules::{Files, Modules, NoFiles};
 
 use crate::failure::Failure;
+
+/// The deepest nesting fits the main thread's stack only if the compiler is optimised.
+const UNOPTIMISED_STACK_BYTES: usize = 64 << 20;
+
+type Compiler<T> = fn(Modules<'_>) -> Compiled<T>;
 
 struct Disk;
 
@@ -27,7 +32,21 @@ impl Files for Disk {
 }
 
 /// Runs the compiler on the program in `source`, and gives its warnings too.
-pub fn translate<T>(source: Source, compiler: fn(Modules<'_>) -> Compiled<T>) -> Result<(T, Vec<Diagnostic>), Refusal> {
+pub fn translate<T: Send>(source: Source, compiler: Compiler<T>) -> Result<(T, Vec<Diagnostic>), Refusal> {
+    if !cfg!(debug_assertions) {
+        return translate_here(source, compiler);
+    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(UNOPTIMISED_STACK_BYTES);
+        let thread = thread.spawn_scoped(scope, || translate_here(source, compiler)).map_err(|error| Refusal {
+            sources: Sources::default(),
+            errors: vec![Diagnostic::error(Span::NONE, format!("cannot start the compiler's thread: {error}"))],
+        })?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn translate_here<T>(source: Source, compiler: Compiler<T>) -> Result<(T, Vec<Diagnostic>), Refusal> {
     // What comes through a pipe has no folder, and so no modules beside it.
     let modules = match std::fs::canonicalize(source.name()).ok().filter(|path| path.is_file()) {
         Some(path) => Modules::open(&path, source, &Disk),
