@@ -103,6 +103,10 @@ pub(crate) struct Code {
     /// The declaration phase.
     pub initialisers: Vec<Expr>,
     pub statements: Vec<Expr>,
+    /// The library's `_whenSuspended: do`, which whoever generates the object runs once it has been suspended.
+    pub when_suspended: Option<Expr>,
+    /// The library's `_whenEnded: do`, which runs after the statements, even if the object is left.
+    pub when_ended: Option<Expr>,
 }
 
 #[derive(Debug)]
@@ -243,7 +247,10 @@ pub(crate) enum Primitive {
     Wait,
     Notify,
     Sleep,
-    ThisCore,
+    /// The object that was forked for this thread. With a descriptor, `none` unless it extends that.
+    ThisCore(Option<DescriptorId>),
+    /// A multiple of 4 that no other running thread has.
+    ThreadNumber,
     Processors,
     CpuTime,
     OpenFile,

@@ -25,7 +25,18 @@ impl Checker<'_> {
             Text::Statement(statement) => self.statement(statement, scope, answer).into_iter().collect(),
             _ => self.statements(self.syntax_of(descriptor).items, scope, answer),
         };
+        if self.program[descriptor].is_built_in {
+            code.when_suspended = self.labelled_block(descriptor, Symbol::WHEN_SUSPENDED);
+            code.when_ended = self.labelled_block(descriptor, Symbol::WHEN_ENDED);
+        }
         code
+    }
+
+    /// Runs the `do` of that name.
+    fn labelled_block(&mut self, descriptor: DescriptorId, name: Symbol) -> Option<Expr> {
+        let label = self.notes(descriptor).names.get(&name).filter(|&&it| self.program[it].kind == DeclKind::Do);
+        let block = self.descriptor_of(*label?);
+        self.run_singular(block).map(|typed| dropped(typed.expr))
     }
 
     fn check_header(&mut self, descriptor: DescriptorId, code: &mut Code) {
@@ -91,13 +102,10 @@ impl Checker<'_> {
                     statements.extend(self.statement(statement, scope, answer.filter(|_| Some(position) == last)));
                 }
                 Item::Decl(decl) if self.modules.ast[decl].kind == DeclKind::Do => {
-                    let Some(&label) = self.notes(scope.descriptor).names.get(&self.modules.ast[decl].name.symbol)
-                    else {
-                        continue;
-                    };
-                    if self.program[label].kind == DeclKind::Do {
-                        let block = self.descriptor_of(label);
-                        statements.extend(self.run_singular(block).map(|typed| dropped(typed.expr)));
+                    let name = self.modules.ast[decl].name.symbol;
+                    let is_hook = matches!(name, Symbol::WHEN_SUSPENDED | Symbol::WHEN_ENDED);
+                    if !(is_hook && self.program[scope.descriptor].is_built_in) {
+                        statements.extend(self.labelled_block(scope.descriptor, name));
                     }
                 }
                 _ => {}

@@ -101,6 +101,7 @@ fn function(
         207 => (NewArray(string()), &[INTEGER], Some(Text)),
         209 => (CopyBytes, &[Text, Text, INTEGER], None),
         213 => (PutInteger, &[INTEGER], None),
+        215 => (ThreadNumber, &[], Some(INTEGER)),
         211 => (IsSuspended, &[Object], Some(Number(Scalar::Boolean))),
         _ => return None,
     })
@@ -216,7 +217,11 @@ impl Checker<'_> {
                     Some(result) => Some(self.attribute_type(&instance, result)?),
                     None => None,
                 };
-                let primitive = if number == 17 { Primitive::ThisCore } else { Primitive::Missing(name.spelling) };
+                let primitive = match number {
+                    17 => Primitive::ThisCore(None),
+                    214 => Primitive::ThisCore(ty.as_ref().map(|ty| self.nominal(ty.descriptor))),
+                    _ => Primitive::Missing(name.spelling),
+                };
                 Some(self.applied(primitive, Vec::new(), ty, span))
             }
         }

@@ -1,7 +1,7 @@
 //! The primitives for coroutines and threads.
 //!
 //! An object that may be suspended runs as a coroutine of the machine's from the start, and refers to that until it
-//! ends. One that is only called again gets a coroutine when that happens.
+//! ends. One that is only called again, as a plain `Object`, gets a coroutine when that happens.
 
 use rootstock_machine::standard::Standard;
 use rootstock_machine::{Data, Kind, Layout, Op, Operand, Register, Shape, Symbol, Value, VariableId, operands};
@@ -62,17 +62,8 @@ impl Writer<'_, '_> {
                 let microseconds = self.compute(Op::Mul, Kind::I64, &operands![milliseconds, 1000_i64]);
                 self.standard(Standard::Sleep, &operands![microseconds]);
             }
-            Primitive::ThisCore => {
-                let (variable, done) = (self.core_variable(), self.label());
-                let (core, holder) = (
-                    self.compute(Op::Set, Kind::Ref, &operands![Value::Nil]),
-                    self.compute(Op::Get, Kind::I32, &operands![variable]),
-                );
-                self.emit(Op::JumpEq, &[], &operands![holder, 0, done]);
-                self.emit(Op::LoadRef, &[core], &operands![holder, 4]);
-                self.place(done);
-                return Held::Object(Object::unknown(core.into()));
-            }
+            Primitive::ThisCore(class) => return Held::Object(self.this_core(class)),
+            Primitive::ThreadNumber => return Held::Number(self.core_holder().into()),
             _ => return Held::Number(self.standard(Standard::Processors, &[])[0].into()),
         }
         Held::Nothing
@@ -115,17 +106,15 @@ impl Writer<'_, '_> {
     }
 
     fn fork(&mut self, object: Object, class: DescriptorId) {
-        let message = || {
-            "only a suspended object can be forked, and this one is running, forked already, or has ended".to_owned()
-        };
         let (object, stack) = self.stack_of(object, class, "fork");
-        self.fail_if(Op::JumpEq, operands![stack, Value::Nil], message(), &[]);
         // The object counts as suspended until its thread has started, so it is claimed here.
         let [base, offset] = self.address(object.field(self.all.forked_offset()));
         let was_forked = self.compute(Op::AtomicSwap, Kind::I32, &operands![base, offset, 1]);
-        self.fail_if(Op::JumpNe, operands![was_forked, 0], message(), &[]);
+        self.fail_if(Op::JumpNe, operands![was_forked, 0], "this object has been forked already".to_owned(), &[]);
+        let refusal = |state| format!("only a suspended object can be forked, and this one {state}");
+        self.fail_if(Op::JumpEq, operands![stack, Value::Nil], refusal("has ended"), &[]);
         let status = self.compute(Op::Status, Kind::I32, &operands![stack]);
-        self.fail_if(Op::JumpNe, operands![status, SUSPENDED], message(), &[]);
+        self.fail_if(Op::JumpNe, operands![status, SUSPENDED], refusal("is running"), &[]);
         let (thread, reference) = (self.all.function(Routine::Thread(self.span)), self.reference(object, Need::STORED));
         self.compute(Op::Spawn, Kind::I32, &operands![thread, reference, stack]);
     }
@@ -151,6 +140,30 @@ impl Writer<'_, '_> {
         result.into()
     }
 
+    /// The address of what holds this thread's forked object, or 0 on the main thread.
+    fn core_holder(&mut self) -> Register {
+        let variable = self.core_variable();
+        self.compute(Op::Get, Kind::I32, &operands![variable])
+    }
+
+    fn this_core(&mut self, class: Option<DescriptorId>) -> Object {
+        if class.is_some_and(|class| self.reach[class].instances.is_empty()) {
+            return Object::NONE;
+        }
+        let (core, holder, done) =
+            (self.compute(Op::Set, Kind::Ref, &operands![Value::Nil]), self.core_holder(), self.label());
+        self.emit(Op::JumpEq, &[], &operands![holder, 0, done]);
+        let forked = self.compute(Op::LoadRef, Kind::Ref, &operands![holder, 4]);
+        if let Some(class) = class {
+            let template = self.all.template_data(class);
+            let fits = self.compute(Op::IsA, Kind::I32, &operands![forked, template]);
+            self.emit(Op::JumpEq, &[], &operands![fits, 0, done]);
+        }
+        self.emit(Op::Set, &[core], &operands![forked]);
+        self.place(done);
+        Object { class, ..Object::unknown(core.into()) }
+    }
+
     fn core_variable(&mut self) -> VariableId {
         let module = &mut self.all.module;
         *self.all.core.get_or_insert_with(|| module.add_variable(Symbol::private("thisCore"), Kind::I32))
@@ -167,7 +180,6 @@ impl Writer<'_, '_> {
         let address = self.compute(Op::Address, Kind::I32, &operands![holder]);
         self.emit(Op::Put, &[], &operands![variable, address]);
         self.compute(Op::Resume, Kind::I32, &operands![Register(1)]);
-        self.emit(Op::AtomicStore, &[], &operands![Register(0), self.all.forked_offset() as i32, 0]);
     }
 
     /// An operation on an integer variable that threads share.

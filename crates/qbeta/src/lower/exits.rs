@@ -9,7 +9,7 @@ use super::Routine;
 use super::frames::{Exits, FrameId, Home, Need};
 use super::places::Object;
 use super::writer::Writer;
-use crate::program::DescriptorId;
+use crate::program::{Code, DescriptorId, Expr};
 
 /// What an exit to a mark passes.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,17 +28,29 @@ impl Writer<'_, '_> {
     pub fn run(&mut self, frame: FrameId, object: Object) {
         let class = self.frame(frame).descriptor;
         let is_coroutine = self.reach[class].is_coroutine;
-        if is_coroutine && self.all.is_stackless(class) {
-            return self.start_stackless(object, class);
-        }
         if !is_coroutine && (self.frame(frame).home == Home::Registers || self.marks(class).is_empty()) {
-            return self.phases(frame, object, None);
+            self.phases(frame, object, None);
+            return self.hooks(object, class, |code| &code.when_ended);
         }
-        let (run, reference) = (self.all.function(Routine::Run(class)), self.reference(object, Need::ORIGIN));
-        if is_coroutine {
-            self.start_coroutine(object, operands![run, reference, 0]);
+        if is_coroutine && self.all.is_stackless(class) {
+            self.start_stackless(object, class);
         } else {
-            self.call_code(run.into(), &operands![reference, 0], &[]);
+            let (run, reference) = (self.all.function(Routine::Run(class)), self.reference(object, Need::ORIGIN));
+            if is_coroutine {
+                self.start_coroutine(object, operands![run, reference, 0]);
+            } else {
+                self.call_code(run.into(), &operands![reference, 0], &[]);
+            }
+        }
+        self.hooks(object, class, |code| &code.when_suspended);
+    }
+
+    /// Runs what each level of an object has for one occasion.
+    pub fn hooks(&mut self, object: Object, class: DescriptorId, occasion: fn(&Code) -> &Option<Expr>) {
+        for level in self.program.chain(class) {
+            if let Some(hook) = occasion(self.code(level)) {
+                self.perform(object, level, std::slice::from_ref(hook));
+            }
         }
     }
 
@@ -85,6 +97,7 @@ impl Writer<'_, '_> {
             self.emit(Op::JumpEq, &[], &operands![exit, Exit::Restart as i32, again]);
             marks.into_iter().for_each(|mark| self.write(object.field(mark), Kind::I64, 0_i64.into()));
         }
+        self.hooks(object, class, |code| &code.when_ended);
         if self.reach[class].is_resumable {
             self.write(object.field(self.all.coroutine_offset()), Kind::Ref, Value::Nil.into());
         }

@@ -146,7 +146,7 @@ impl Lowering<'_> {
         if self.reach.hashes { 8 } else { 4 }
     }
 
-    /// Where a resumable object tells whether a thread has it, in a program that forks.
+    /// Where a resumable object tells whether it has been forked, in a program that forks.
     pub(super) fn forked_offset(&self) -> u32 {
         self.coroutine_offset() + 4
     }

@@ -265,6 +265,11 @@ impl Writer<'_, '_> {
         } else if self.synchronises(place, item) {
             let address = self.address(place);
             Held::Number(self.compute(Op::AtomicLoad, Kind::I32, &address).into())
+        } else if self.may_be_flag(place, item) {
+            let op = if own.repr == Repr::Reference { Op::LoadRefAcquire } else { Op::LoadAcquire };
+            let address = self.address(place);
+            let content = self.compute(op, kind(own.repr), &address).into();
+            self.assemble(&[content], own.repr)
         } else {
             self.load(place, own.repr)
         };
@@ -290,7 +295,20 @@ impl Writer<'_, '_> {
             let (word, [base, offset]) = (self.word(held, repr), self.address(place));
             return self.emit(Op::AtomicStore, &[], &[base, offset, word]);
         }
+        if self.may_be_flag(place, item) {
+            self.emit(Op::Release, &[], &[]);
+        }
         self.store(place, repr, held);
+    }
+
+    /// Whether a thread may wait for this variable to change, and must then see all that was written before it.
+    fn may_be_flag(&self, place: Object, item: AttributeId) -> bool {
+        let is_private = matches!(place.base, Base::Frame(id) if self.frame(id).home < Home::Heap);
+        self.reach.forks
+            && !is_private
+            && !self.program[self.context.level].is_built_in
+            && matches!(self.program[item].repr, Repr::Integer | Repr::Reference)
+            && self.reach.assigned.contains(&item)
     }
 
     /// Whether other accesses must keep their order around this one, also on processors that would not.

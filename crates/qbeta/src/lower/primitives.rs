@@ -70,7 +70,8 @@ impl Writer<'_, '_> {
             | Primitive::Disable
             | Primitive::Enable
             | Primitive::Sleep
-            | Primitive::ThisCore
+            | Primitive::ThisCore(_)
+            | Primitive::ThreadNumber
             | Primitive::Processors => return self.concurrency(primitive, &held),
             _ => return self.input_output(primitive, &held),
         };

@@ -107,6 +107,7 @@ impl Writer<'_, '_> {
         self.emit(Op::Store, &[], &operands![Register(0), state, RUNNING]);
         let skip = self.compute(Op::Ne, Kind::I32, &operands![found, STARTING]);
         self.phases(frame, object, Some(skip));
+        self.hooks(object, class, |code| &code.when_ended);
         self.emit(Op::Store, &[], &operands![Register(0), state, 0]);
         self.emit(Op::Return, &[], &[]);
         self.write_subroutines(object);

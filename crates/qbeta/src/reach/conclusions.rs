@@ -64,10 +64,11 @@ impl Walk<'_, '_> {
         for class in (0..self.reach.usages.len() as u32).map(DescriptorId) {
             let usage = &mut self.reach.usages[class.index()];
             if usage.is_generated && usage.is_kept && program[class].nature == Nature::Object {
-                let is_among =
-                    |all: &FxHashSet<_>| program.chain(class).chain([object]).any(|level| all.contains(&level));
-                usage.is_coroutine = is_among(&self.suspended);
-                usage.is_resumable = usage.is_coroutine || is_among(&self.resumed);
+                let is_among = |all: &FxHashSet<_>| program.chain(class).any(|level| all.contains(&level));
+                // One that is called must know whether it is running.
+                usage.is_coroutine =
+                    is_among(&self.suspended) || self.suspended.contains(&object) || is_among(&self.resumed);
+                usage.is_resumable = usage.is_coroutine || self.resumed.contains(&object);
                 let (is_resumable, top) = (usage.is_resumable, program.top(class));
                 self.reach.usages[top.index()].has_resumable |= is_resumable;
             }

@@ -34,7 +34,7 @@ pub(crate) struct Usage {
     pub suspends_enclosing: bool,
     pub is_left: bool,
     pub is_restarted: bool,
-    /// Whether an instance may be suspended, and so starts on a stack of its own.
+    /// Whether an instance may be suspended, or is called by its own type, and so starts as a coroutine.
     pub is_coroutine: bool,
     /// Whether an instance may be suspended or called.
     pub is_resumable: bool,

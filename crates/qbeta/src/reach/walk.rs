@@ -186,7 +186,8 @@ impl<'a, 'f> Walk<'a, 'f> {
                 _ => self.value(initialiser, body),
             }
         }
-        code.statements.iter().for_each(|statement| self.value(statement, body));
+        let statements = code.statements.iter().chain(&code.when_suspended).chain(&code.when_ended);
+        statements.for_each(|statement| self.value(statement, body));
     }
 
     /// An expression whose value may be stored.
@@ -304,7 +305,7 @@ impl<'a, 'f> Walk<'a, 'f> {
     fn primitive(&mut self, primitive: Primitive, operands: &[Expr], site: Site) {
         match primitive {
             Primitive::NewArray(class) => self.generate(class),
-            Primitive::Length(class) => self.checker.shape(class),
+            Primitive::Length(class) | Primitive::ThisCore(Some(class)) => self.checker.shape(class),
             Primitive::AsString(_) | Primitive::FloatText => self.strings(),
             Primitive::IdentityHash => self.reach.hashes = true,
             Primitive::Suspend(class) => {

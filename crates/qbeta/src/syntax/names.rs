@@ -55,6 +55,7 @@ known_symbols! {
     PUBLIC "public" PRIVATE "private" DOMAIN "domain" PUBLIC_IN_SUB "publicinsub" DOMAIN_BOUNDARY "domain_boundary"
     GLOBALS "globals" INTERFACE "interface" ARGUMENTS "arguments" IMMUTABLE "immutable" UNIQUE "unique" LOCALS "locals"
     BETA "beta" LIB "lib" STRING_LIB "stringlib" WORKSPACE "workspace"
+    WHEN_SUSPENDED "_whensuspended" WHEN_ENDED "_whenended"
 }
 
 impl Default for Names {
