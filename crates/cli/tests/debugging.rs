@@ -5,7 +5,7 @@ mod runner;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Output, Stdio};
 
 use tempfile::TempDir;
 
@@ -15,15 +15,19 @@ fn start(arguments: &str) -> Child {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
+fn converse<'a>(arguments: &str, commands: impl IntoIterator<Item = &'a str>) -> Output {
+    let mut child = start(arguments);
+    let script: String = commands.into_iter().flat_map(|command| [command, "\r\n"]).collect();
+    child.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+    child.wait_with_output().unwrap()
+}
+
 /// Follows a script of lines `COMMAND => ANSWER | ANSWER`. The answers must come in that order, those
 /// that start with `error:` on standard error, and no other error.
 #[track_caller]
 fn debug(arguments: &str, script: &str) {
     let steps = script.lines().map(|line| line.split_once(" => ").unwrap_or((line, "")));
-    let mut child = start(arguments);
-    steps.clone().for_each(|(command, _)| write!(child.stdin.as_ref().unwrap(), "{command}\r\n").unwrap());
-    drop(child.stdin.take());
-    let ended = child.wait_with_output().unwrap();
+    let ended = converse(arguments, steps.clone().map(|(command, _)| command));
     let [output, errors] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     let mut rests = [&output[..], &errors[..]];
     for (command, answers) in steps {
@@ -45,11 +49,24 @@ fn debug_text(name: &str, program: &str, input: &str, script: &str) {
     debug(&format!("{} --input {}", path.display(), input_path.display()), script);
 }
 
+/// [`debug`], with a script that must use every command that `help` lists.
+#[track_caller]
+fn debug_fully(arguments: &str, script: &str) {
+    let help = String::from_utf8(converse(arguments, ["help"]).stdout).unwrap();
+    let used: Vec<_> = script.lines().filter_map(|line| line.split_whitespace().next()).collect();
+    let unused: Vec<_> =
+        help.lines().filter_map(|line| line.split(' ').next()).filter(|it| !used.contains(it)).collect();
+    assert!(help.contains("reverse-step") && unused.is_empty(), "{unused:?}");
+    debug(arguments, script);
+}
+
 #[test]
 fn tree_is_shown_with_its_temps_and_its_frame() {
-    debug(
+    debug_fully(
         "examples/tree/factorial.hir",
-        "break factorial if i1 == 8 => Breakpoint 1 at examples/tree/factorial.hir:7
+        "help => reverse-finish
+         start => main at
+         break factorial if i1 == 8 => Breakpoint 1 at examples/tree/factorial.hir:7
          run => Breakpoint 1, factorial
          backtrace => #0 factorial | #2 factorial | #3 main at examples/tree/factorial.hir:36
          info locals => i1 = 8
@@ -58,17 +75,24 @@ fn tree_is_shown_with_its_temps_and_its_frame() {
          frame 1 => 26\t
          print *(fp - 4) * 2 =>  = 18
          list => 24\t          binop mul
-         down => #0
+         up => #2
+         down 2 => #0
          watch *(fp - 4)
          reverse-continue => to 8 at examples/tree/factorial.hir:13 | 13\t
          reverse-step => 12\t
+         reverse-next => 11\t
+         info breakpoints => 1 break factorial if i1 == 8 | 2 watch
          delete
          reverse-finish => 26\t
          step => 7\t
          finish => 24\t
          threads => * 1 can run, in factorial
+         thread 1 => 24\t
+         set scheduler-locking on
          coroutines => None.
-         continue => 3628800 | ended with status 0",
+         coroutine 1 => error: there is no suspended coroutine 1
+         continue => 3628800 | ended with status 0
+         quit",
     );
 }
 
@@ -97,19 +121,78 @@ fn rasm_is_shown_with_its_registers_values_and_bindings() {
 }
 
 #[test]
-fn a_suspended_coroutine_has_a_backtrace() {
-    debug(
+fn rasm_takes_every_command_and_a_suspended_coroutine_has_a_backtrace() {
+    debug_fully(
         "examples/rasm/generator.rasm",
-        "break generator.rasm:27
-         run
+        "help => reverse-finish
+         start => main at
+         break generator.rasm:27 if $to == 'C'
+         run => Breakpoint 1, main | 27\t
          coroutines => 1 is suspended, in move
          coroutine 1 => 10\t
          backtrace => #2 move | #3 hanoi
-         frame 2
+         frame 2 => 9\t
          print discs => discs = 3
-         step => error: a suspended coroutine cannot be stepped",
+         up => #3 hanoi
+         down => #2 move
+         step => error: a suspended coroutine cannot be stepped
+         threads => 1 can run, in main
+         thread 1 => 27\t
+         set scheduler-locking on
+         info locals => $from = 65
+         next 2 => 29\t
+         reverse-next => 28\t
+         list => 25\t    RESUME
+         watch $to
+         continue => from 67 to 66
+         reverse-continue => from 67 to 66
+         delete
+         break 8
+         continue => Breakpoint 3, move
+         delete
+         reverse-step => 7\t
+         finish => 26\t
+         reverse-step
+         reverse-finish => 25\t
+         continue => AC; | ended with status 0
+         quit",
     );
-    debug("examples/qbeta/generator.qbeta", "start\nstep 30\ncoroutines => is suspended, in ");
+}
+
+#[test]
+fn qbeta_takes_every_command_and_a_suspended_coroutine_has_a_backtrace() {
+    debug_fully(
+        "examples/qbeta/generator.qbeta",
+        "help => reverse-finish
+         start => generator at
+         break 24
+         run => Breakpoint 1, generator | 24\t
+         coroutines => 1 is suspended, in Walk.visit | 2 is suspended
+         coroutine 2 => 10\t
+         backtrace => #2 Walk.visit | #3 Walk
+         frame 1 => 8\t
+         print tree.key => = 4
+         up => #2 Walk.visit
+         down => #1 Walk.visit
+         threads => 1 can run, in generator
+         thread 1 => 24\t
+         set scheduler-locking on
+         info locals => next = odd@
+         next => 25\t
+         reverse-next => 24\t
+         list => 24\t      putint
+         watch odd.key
+         continue => from 1 to 3 at examples/qbeta/generator.qbeta:9
+         reverse-continue => from 1 to 3 | 9\t
+         delete
+         reverse-step => 7\t
+         step => 9\t
+         reverse-finish => 25\t
+         step => Walk.visit
+         finish => Walk.visit
+         continue => 478 | ended with status 0
+         quit",
+    );
 }
 
 #[test]
@@ -218,6 +301,62 @@ fn the_past_is_exact_across_snapshots_and_collections() {
         sum(120_000)
     );
     debug_text("long.qbeta", LONG_RUN, "", &script);
+}
+
+/// The order of its threads decides what it prints. They allocate, sleep, lock, and use a channel; the first only waits.
+const LONG_THREADS: &str = "DATA digest = i32 0
+DATA mutex = i32 0
+PRIVATE worker($id: i32, $channel: i32): ()
+CODE
+    SET $round = 0
+.again:
+    CALL lock, mutex
+    LOAD $sum = digest, 0
+    MUL $sum = $sum, 31
+    ADD $sum = $sum, $id
+    STORE digest, 0, $sum
+    CALL unlock, mutex
+    COROUTINE $garbage = worker, 0, 0
+    AND $rest = $round, 63
+    JNE $rest, 0, .next
+    CALL sleep, 50
+    CALL send, $channel, 1
+.next:
+    ADD $round = $round, 1
+    JLT $round, 6400, .again
+    RET
+PRIVATE reader($channel: i32): ()
+CODE
+    SPAWN $first = worker, 1, $channel
+    SPAWN $second = worker, 2, $channel
+    SET $left = 200
+.again:
+    CALL $number, $open = receive, $channel
+    SUB $left = $left, 1
+    JGT $left, 0, .again
+    JOIN $first
+    JOIN $second
+    LOAD $sum = digest, 0
+    RET
+main(): ()
+CODE
+    CALL $channel = channel, 1
+    SPAWN $reader = reader, $channel
+    RET
+";
+
+#[test]
+fn the_past_is_exact_with_several_threads() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("threads.rasm");
+    fs::write(&path, LONG_THREADS).unwrap();
+    let (stops, look) = ("break 29 if $left % 20 == 1", "print *&digest");
+    let forwards = [stops, "break 34", "run", look].into_iter().chain(["continue", look].repeat(10));
+    let script = forwards.chain(["reverse-continue", look].repeat(10)).chain(["continue 10", look]);
+    let said = String::from_utf8(converse(path.to_str().unwrap(), script).stdout).unwrap();
+    let digests: Vec<_> = said.lines().filter(|line| line.starts_with("*&digest = ")).collect();
+    assert!(digests.len() == 22 && digests[9] != digests[10], "{said}");
+    assert!(digests[..10].iter().eq(digests[11..21].iter().rev()) && digests[21] == digests[10], "{said}");
 }
 
 #[test]

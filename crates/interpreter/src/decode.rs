@@ -236,6 +236,10 @@ impl Decoder<'_> {
             Op::Return => self.with_list(Code::Return, 0, inputs, instruction),
             Op::Service if Request(constant(0)).service() == Service::Line => self.emit(Code::Line, constant(0), 0, 0),
             Op::Service | Op::Trap => self.with_list(Code::Request, constant(0), &inputs[1..], instruction),
+            Op::Skim => {
+                self.emit(Code::Skim, 0, constant(0), 0);
+                self.aim(inputs[1]);
+            }
             Op::Tick => self.emit(Code::Tick, 0, 0, 0),
             Op::Unlikely => {}
             Op::Release => self.emit(Code::Release, 0, 0, 0),

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU8, fence};
 
 use rootstock_machine::semantics::{Access, Undefined, evaluate};
 use rootstock_machine::{Kind, Op};
-use rootstock_runtime::{Context, Request, Row, Runtime, Service};
+use rootstock_runtime::{Context, Probe, Request, Row, Runtime, Service};
 
 use crate::decode::Routine;
 use crate::stack::{HEADER_WORDS, bottom};
@@ -270,9 +270,15 @@ impl Interpreter {
                             }
                         }
                         Code::Line => {
-                            if runtime.program().lines().pass(Request(step.a).detail()) {
+                            if runtime.program().lines().pass(Probe::from(Request(step.a))) {
                                 cold_path();
                                 pause!(Pause::Request(Request(step.a)))
+                            }
+                        }
+                        Code::Skim => {
+                            if runtime.program().lines().pass(Probe::from(Request(step.b))) {
+                                cold_path();
+                                next = next.offset(step.a as i32 as isize);
                             }
                         }
                         Code::Count => {

@@ -91,6 +91,8 @@ macro_rules! define_codes {
             Tick,
             /// Makes request `a` if an observer wants to be told of this line.
             Line,
+            /// Jumps if an observer may want to be told of a line of the stretch `b`.
+            Skim,
             /// Counts a run of block `a`.
             Count,
             /// `Count`, at the entry or a loop's head: the block is hot after `b` runs.

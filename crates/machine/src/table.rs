@@ -213,6 +213,7 @@ instructions! {
         Service    "SERVICE"     (..Word) <- (Constant ..Word)   Stateful Next "Asks the runtime for service `a`."
         MarkCard   "MARK_CARD"   ()       <- (Base I32)          Stateful Next "Notes that the reference at `a + b` has been written."
         Unlikely   "UNLIKELY"    ()       <- ()                  Stateful Next "Marks its block as seldom run."
+        Skim       "SKIM"        ()       <- (Constant Target)   Stateful Branch "Counts the lines of the stretch `a`, and goes to `b` if an observer may want to be told of one."
     }
     Listing {
         Compare        "CMP"            ()     <- (Number Number)   Stateful Next   "Notes how `a` and `b` are ordered, for `SWITCH`."

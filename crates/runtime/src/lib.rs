@@ -35,7 +35,7 @@ pub use engine::Engine;
 pub use heap::{Handle, Reference};
 pub use host::{Caller, Function, HostFunction, Typed};
 pub use memory::{Mapping, Memory, Protection, View};
-pub use observer::{Activation, Event, Interest, Lines, Observer, Scene, Strand, Touch, Visitor};
+pub use observer::{Activation, Event, Interest, LineStart, Lines, Observer, Probe, Scene, Strand, Touch, Visitor};
 pub use program::{Loaded, Program, Row};
 pub use request::{Request, Service};
 pub use runtime::{Options, Runtime};

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
 use rootstock_machine::{FunctionId, Register};
 use rootstock_source::Span;
 
-use crate::{Runtime, Snapshot, Stop, Trap};
+use crate::{Request, Runtime, Service, Snapshot, Stop, Trap};
 
 /// Is told what a machine does. The machine must have a seed, so that one thread runs at a time.
 pub trait Observer: Send + Sync {
@@ -90,8 +90,8 @@ pub enum Event<'a> {
     Received(u32),
     /// It has closed this channel.
     Closed(u32),
-    /// It is at the start of a line, which may be the first of a routine.
-    Line { is_entry: bool },
+    /// It is at the start of a line, which may be the first of a routine. The next `ahead` lines have been counted.
+    Line { is_entry: bool, ahead: u32 },
     /// It has stopped running, for now or for good.
     Parked,
     /// It has met an error that nothing will catch.
@@ -149,7 +149,7 @@ pub trait Scene {
     /// How often objects have been moved.
     fn collections(&self) -> u64;
 
-    /// A copy of the machine, if it has one thread, which is at the start of a line, and the system can tell
+    /// A copy of the machine, if the running thread is at the start of a line, and the system can tell
     /// which pages are in use. It shares what it can with the `last`.
     fn snapshot(&self, last: Option<&Snapshot>) -> Option<Snapshot>;
 
@@ -157,14 +157,83 @@ pub trait Scene {
     fn flush(&self);
 }
 
-/// Which starts of lines an observer is told of. The others cost one step of the interpreter.
+/// What counts lines, or tells of one: the detail of a [`Service::Line`].
+///
+/// ```text
+/// | is_entry | ahead: 6 bits | count: 7 bits | key: 10 bits |
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Probe(u32);
+
+impl Probe {
+    /// The most lines that one probe counts.
+    pub(crate) const MOST_LINES: usize = 64;
+
+    /// The probe of a line that is counted by itself.
+    pub(crate) fn new(line: u32, is_entry: bool) -> Probe {
+        Probe((line % Lines::SLOTS as u32) | (u32::from(is_entry) << 23)).counting(1, 0)
+    }
+
+    /// The same, but it counts `count` lines, and is followed by `ahead` that are counted already.
+    pub(crate) fn counting(self, count: usize, ahead: usize) -> Probe {
+        Probe(self.0 & !(0x1fff << 10) | (count as u32) << 10 | (ahead as u32) << 17)
+    }
+
+    /// What [`Lines::arm`] knows it by.
+    #[inline(always)]
+    pub(crate) fn key(self) -> usize {
+        self.0 as usize % Lines::SLOTS
+    }
+
+    #[inline(always)]
+    fn count(self) -> u32 {
+        self.0 >> 10 & 0x7f
+    }
+
+    pub(crate) fn is_entry(self) -> bool {
+        self.0 >> 23 != 0
+    }
+
+    pub(crate) fn event(self) -> Event<'static> {
+        Event::Line { is_entry: self.is_entry(), ahead: self.0 >> 17 & 0x3f }
+    }
+
+    pub(crate) fn request(self) -> Request {
+        Request::new(Service::Line, self.0)
+    }
+}
+
+impl From<Request> for Probe {
+    #[inline(always)]
+    fn from(request: Request) -> Probe {
+        Probe(request.detail() as u32)
+    }
+}
+
+/// A place at which an observer of lines may be told of one.
+#[derive(Clone, Copy, Debug)]
+pub struct LineStart {
+    /// The function that it is in.
+    pub function: FunctionId,
+    /// Its source.
+    pub span: Span,
+    /// Whether it enters a routine.
+    pub is_entry: bool,
+    /// What [`Lines::arm`] must be given for it to be told.
+    pub keys: [usize; 2],
+}
+
+/// Which starts of lines an observer is told of.
+///
+/// A straight stretch of code counts all its lines on entry, even those that it then jumps over. So the count at a line
+/// always grows, and is the same in each run, but some counts belong to no line.
 #[derive(Debug)]
 pub struct Lines {
-    /// How many more pass untold. Each start of a line takes one off, told or not.
+    /// How many more pass untold. Each line that is counted takes one off, told or not.
     pub countdown: AtomicI64,
     /// The thread that runs whenever it can, or 0 to let the seed decide.
     pub favored: AtomicU32,
-    /// By the line's number, in any file.
+    /// By key: the line's number, in any file.
     armed: [AtomicBool; Lines::SLOTS],
 }
 
@@ -177,26 +246,17 @@ impl Default for Lines {
 impl Lines {
     const SLOTS: usize = 1024;
 
-    /// The detail of a [`Service::Line`](crate::Service::Line).
-    pub(crate) fn detail(line: u32, is_entry: bool) -> u32 {
-        line % Lines::SLOTS as u32 + u32::from(is_entry) * Lines::SLOTS as u32
-    }
-
-    pub(crate) fn is_entry(detail: usize) -> bool {
-        detail >= Lines::SLOTS
-    }
-
-    /// Asks for each start of a line with one of these numbers. Some others are told too.
-    pub fn arm(&self, lines: impl IntoIterator<Item = u32>) {
+    /// Asks for each start of a line with these [keys](LineStart::keys). Some others are told too.
+    pub fn arm(&self, keys: impl IntoIterator<Item = usize>) {
         self.armed.iter().for_each(|slot| slot.store(false, Relaxed));
-        lines.into_iter().for_each(|line| self.armed[line as usize % Lines::SLOTS].store(true, Relaxed));
+        keys.into_iter().for_each(|key| self.armed[key].store(true, Relaxed));
     }
 
-    /// Counts the start of a line, and says whether to tell of it.
+    /// Counts a probe's lines, and says whether to tell of them.
     #[inline(always)]
-    pub fn pass(&self, detail: usize) -> bool {
-        let left = self.countdown.load(Relaxed) - 1;
+    pub fn pass(&self, probe: Probe) -> bool {
+        let left = self.countdown.load(Relaxed) - i64::from(probe.count());
         self.countdown.store(left, Relaxed);
-        left < 0 || self.armed[detail % Lines::SLOTS].load(Relaxed)
+        left < 0 || self.armed[probe.key()].load(Relaxed)
     }
 }

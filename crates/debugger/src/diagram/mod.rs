@@ -99,10 +99,10 @@ impl Observer for Diagram {
     fn observe(&self, event: Event, scene: &dyn Scene) -> Result<(), Stop> {
         let chart = &mut *lock(&self.0);
         if !chart.is_cut && matches!(event, Event::Line { .. } | Event::Parked) {
-            chart.catch_up(scene, matches!(event, Event::Line { is_entry: true }));
+            chart.catch_up(scene, matches!(event, Event::Line { is_entry: true, .. }));
             chart.is_cut =
                 chart.arrows.len() >= MAX_ARROWS || chart.lifelines.len() >= MAX_LIFELINES || chart.work >= MAX_WORK;
-            scene.runtime().program().lines().countdown.store(if chart.is_cut { i64::MAX } else { 0 }, Relaxed);
+            scene.runtime().program().lines().countdown.store(if chart.is_cut { i64::MAX } else { -1 }, Relaxed);
         }
         Ok(())
     }

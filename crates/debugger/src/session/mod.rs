@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 use rootstock::machine::Verified;
 use rootstock::source::{Sources, Span};
 use rootstock::{Caller, Config, Loaded, Machine, Stop, Streams};
-use rootstock_runtime::{Scene, Strand};
+use rootstock_runtime::{LineStart, Scene, Strand};
 
 use self::past::Past;
 use self::pilot::{Course, Goal, Order, Pilot, Report, Target};
@@ -28,7 +28,7 @@ use crate::frames::{Frame, Height, MAX_FRAMES, frames, is_library};
 use crate::lock;
 use crate::values::{Expression, Names, Scope};
 
-/// How many lines have started.
+/// The count of lines at the start of one. It grows, but not always by one.
 type Moment = u64;
 
 /// How far back the line before is looked for at first.
@@ -122,6 +122,7 @@ impl Session {
             points: BTreeMap::new(),
             past: Past::default(),
             moment: 0,
+            counted: 0,
             issued: 0,
             found: None,
             has_learnt: false,
@@ -153,9 +154,9 @@ impl Session {
         };
         let machine = session.new_machine()?;
         let (program, sources) = (machine.runtime().program(), &session.module.sources);
-        let site = |(function, span, is_entry): (_, Span, _)| {
+        let site = |LineStart { function, span, is_entry, keys }| {
             let routine = sources.inlining(span.source).map_or(program.name(function), |(routine, _)| routine);
-            Site { routine: routine.to_owned(), span, is_entry }
+            Site { routine: routine.to_owned(), span, is_entry, keys }
         };
         session.sites = program.line_starts().into_iter().map(site).collect();
         Ok(session)
@@ -204,9 +205,10 @@ impl Session {
         condition: Option<&str>,
     ) -> Result<(u32, Span), String> {
         let sites = points::resolve(&self.sites, self.sources(), location)?;
+        let keys = sites.iter().flat_map(|site| site.keys).collect();
         let (span, sites) = (sites[0].span, sites.iter().map(|site| (site.span, site.is_entry)).collect());
         let clauses = [thread.map(|thread| format!(" thread {thread}")), condition.map(|text| format!(" if {text}"))];
-        let point = Breakpoint { sites, thread, condition: condition.map(Expression::parse).transpose()? };
+        let point = Breakpoint { sites, keys, thread, condition: condition.map(Expression::parse).transpose()? };
         let words = format!("break {location}{}", clauses.into_iter().flatten().collect::<String>());
         Ok((self.add_point(words, Point::Break(point)), span))
     }
@@ -275,7 +277,7 @@ impl Session {
             Report::Ended(machine, ending) => {
                 let course = &mut *lock(&self.pilot.course);
                 let countdown = machine.runtime().program().lines().countdown.load(Relaxed);
-                course.moment += (course.issued - countdown).max(0) as Moment;
+                course.moment = course.counted + (course.issued - countdown).max(0) as Moment;
                 let status = if let Ok(status) | Err(Stop::Exit(status)) = ending { status } else { 120 };
                 (State::Ended(machine), Reason::Ended(status))
             }
@@ -316,9 +318,11 @@ impl Session {
         };
         let mut tape = lock(&pilot.tape);
         tape.is_muted = !matches!(goal, Goal::Forward(_));
-        (course.moment, tape.position) = checkpoint.as_ref().map_or((0, 0), |start| (start.moment, start.input));
+        (course.moment, course.counted, tape.position) =
+            checkpoint.as_ref().map_or((0, 0, 0), |start| (start.moment, start.counted, start.input));
         (course.goal, course.issued, course.found, course.has_learnt) = (goal, 0, None, false);
         course.last_lines.clear();
+        course.past.depart();
         for (_, point) in course.points.values_mut() {
             if let Point::Watch(watch) = point {
                 watch.seen = None;
@@ -326,7 +330,7 @@ impl Session {
         }
         let lines = machine.runtime().program().lines();
         lines.countdown.store(0, Relaxed);
-        pilot.arm(&course, lines);
+        course.arm(lines);
         drop((course, tape));
 
         let (loaded, reports) = (self.loaded.clone().expect("a machine has been made"), pilot.reports.clone());

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use rootstock::source::Span;
 use rootstock::{Cause, Machine, Stop};
-use rootstock_runtime::{Event, Interest, Observer, Scene, Strand};
+use rootstock_runtime::{Event, Interest, Lines, Observer, Scene, Strand};
 use rustc_hash::FxHashMap;
 
 use super::past::Past;
@@ -22,6 +22,9 @@ use crate::values::Names;
 
 /// How many lines may pass between two looks at Ctrl-C and at the time for a snapshot.
 const STRIDE: Moment = 20_000;
+
+/// Some line starts within this many moments.
+const NEAR: Moment = 64;
 
 /// The lines that end a step: those of one thread, in frames lower than a height.
 #[derive(Clone, Copy, Debug)]
@@ -63,8 +66,9 @@ pub(super) struct Course {
     /// By their numbers, each with the words that the user has set it with.
     pub points: BTreeMap<u32, (String, Point)>,
     pub past: Past,
-    /// How many lines have started.
     pub moment: Moment,
+    /// How many lines have been counted: those that have started, and the rest of their stretch.
+    pub counted: Moment,
     /// The countdown as it was last set.
     pub issued: i64,
     /// The last stop that a survey has passed, or a change that has yet to be told.
@@ -137,8 +141,16 @@ impl Course {
         (is_reached && !is_library(&names.sources, span)).then_some(Reason::Step)
     }
 
-    /// How many lines may pass unseen.
-    fn stride(&self) -> Moment {
+    /// Asks for the lines that have breakpoints.
+    pub(super) fn arm(&self, lines: &Lines) {
+        let points = self.points.values().filter(|_| !matches!(self.goal, Goal::Reach(_)));
+        let keys =
+            points.filter_map(|(_, point)| if let Point::Break(point) = point { Some(&point.keys) } else { None });
+        lines.arm(keys.flatten().copied());
+    }
+
+    /// How many more lines may be counted unseen. Below zero, some that are counted must be seen.
+    fn stride(&self) -> i64 {
         let (favored, change) = self.past.favor(self.moment);
         let next = match (self.goal, self.search()) {
             (Goal::Abandon, _) | (_, Some(Some(_))) => 0,
@@ -149,14 +161,18 @@ impl Course {
             (Goal::Survey { until, .. } | Goal::Reach(until), _) => until,
             (Goal::Forward(_), _) => Moment::MAX,
         };
-        next.min(change).saturating_sub(self.moment + 1).min(STRIDE)
+        next.min(change).saturating_sub(self.moment + 1).min(STRIDE) as i64 - (self.counted - self.moment) as i64
     }
 }
 
 impl Pilot {
     fn at_line(&self, course: &mut Course, scene: &dyn Scene, is_entry: bool) -> Option<Reason> {
         let moment = course.moment;
-        course.past.remember(scene, moment, || lock(&self.tape).position);
+        let starts_survey = matches!(course.goal, Goal::Survey { from, .. } if (from..from + NEAR).contains(&moment));
+        if course.past.is_due(starts_survey) {
+            let fetched = lock(&self.tape).position;
+            course.past.remember(scene, moment, course.counted, fetched);
+        }
         if self.interrupt.swap(false, Relaxed) {
             return Some(Reason::Interrupted);
         }
@@ -195,16 +211,6 @@ impl Pilot {
             }
         }
     }
-
-    /// Asks for the lines that have breakpoints.
-    pub(super) fn arm(&self, course: &Course, lines: &rootstock_runtime::Lines) {
-        let sites = course.points.values().filter(|_| !matches!(course.goal, Goal::Reach(_)));
-        let sites =
-            sites.filter_map(|(_, point)| if let Point::Break(point) = point { Some(&point.sites) } else { None });
-        lines.arm(
-            sites.flatten().filter_map(|&(span, _)| Some(self.names.sources.get(span.source)?.position(span).line)),
-        );
-    }
 }
 
 impl Observer for Pilot {
@@ -220,10 +226,11 @@ impl Observer for Pilot {
         if matches!(course.goal, Goal::Abandon) {
             return Err(Cause::Cancelled.into());
         }
-        course.moment += (course.issued - lines.countdown.load(Relaxed)) as Moment;
+        course.counted += (course.issued - lines.countdown.load(Relaxed)) as Moment;
+        course.moment = course.counted - if let Event::Line { ahead, .. } = event { ahead.into() } else { 0 };
         course.collections = scene.collections();
         let reason = match (event, course.goal) {
-            (Event::Line { is_entry }, _) => self.at_line(&mut course, scene, is_entry),
+            (Event::Line { is_entry, .. }, _) => self.at_line(&mut course, scene, is_entry),
             (_, goal) => {
                 if course.search().is_some() {
                     course.look_at_watchpoints(scene, &self.names);
@@ -239,12 +246,12 @@ impl Observer for Pilot {
             drop(course);
             self.halt(scene, reason);
             course = lock(&self.course);
-            self.arm(&course, lines);
+            course.arm(lines);
         }
         if matches!(event, Event::Line { .. }) {
             lines.favored.store(course.past.favor(course.moment).0, Relaxed);
         }
-        course.issued = course.stride() as i64;
+        course.issued = course.stride();
         lines.countdown.store(course.issued, Relaxed);
         if matches!(course.goal, Goal::Abandon) { Err(Cause::Cancelled.into()) } else { Ok(()) }
     }

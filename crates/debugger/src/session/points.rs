@@ -17,11 +17,14 @@ pub(super) struct Site {
     pub routine: String,
     pub span: Span,
     pub is_entry: bool,
+    pub keys: [usize; 2],
 }
 
 pub(crate) struct Breakpoint {
     /// The starts of lines, each with whether it is the first of its routine.
     pub(super) sites: FxHashSet<(Span, bool)>,
+    /// What the runtime must be asked for to tell of them.
+    pub(super) keys: Vec<usize>,
     pub condition: Option<Expression>,
     pub thread: Option<u32>,
 }

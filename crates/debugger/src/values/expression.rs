@@ -58,6 +58,19 @@ impl Parser<'_> {
         if end == 0 { Err(self.unexpected("a name or a number")) } else { Ok(&rest[..end]) }
     }
 
+    /// What follows an opening `'`.
+    fn character(&mut self) -> Result<Expression, String> {
+        let (code, length) = match self.rest.as_bytes() {
+            [b'\\', b'n', b'\'', ..] => (b'\n', 3),
+            [b'\\', b't', b'\'', ..] => (b'\t', 3),
+            &[b'\\', code @ (b'\\' | b'\''), b'\'', ..] => (code, 3),
+            &[code, b'\'', ..] => (code, 2),
+            _ => return Err(self.unexpected("one character and a `'`")),
+        };
+        self.rest = &self.rest[length..];
+        Ok(Expression::Constant(Value::Integer(code.into())))
+    }
+
     fn binary(&mut self, level: usize) -> Result<Expression, String> {
         let Some(operators) = LEVELS.get(level) else { return self.unary() };
         let mut left = self.binary(level + 1)?;
@@ -72,7 +85,11 @@ impl Parser<'_> {
         if let Some(operator) = "-!*&".chars().find(|operator| self.eat(&operator.to_string())) {
             return Ok(Expression::Unary(operator, Box::new(self.unary()?)));
         }
-        let mut operand = if self.eat("(") { self.closed_by(")")? } else { atom(self.word()?)? };
+        let mut operand = match () {
+            () if self.eat("(") => self.closed_by(")")?,
+            () if self.eat("'") => self.character()?,
+            () => atom(self.word()?)?,
+        };
         loop {
             operand = match () {
                 () if self.eat("[") => Expression::Index(Box::new([operand, self.closed_by("]")?])),

@@ -70,6 +70,9 @@ impl Writer<'_, '_> {
                 }));
             }
             named.extend(frame.origins.last().map(|&(_, origin)| (self.holder_of(origin), "origin".to_owned())));
+            if level.parent.is_some_and(|parent| self.program[parent].is_built_in) {
+                named.retain(|(_, name)| !name.starts_with('_'));
+            }
             let routine = self.all.full_title(self.all.routine_of(frame.descriptor));
             let registers = named.into_iter().filter_map(|(operand, name)| Some((operand.register()?, name)));
             self.body

@@ -12,11 +12,12 @@ mod steps;
 mod synchronize;
 mod threads;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 
 use rootstock_machine::FunctionId;
 use rootstock_machine::limits::{MAX_HOST_CALL_DEPTH, MAX_NESTED_STACKS};
+use rustc_hash::FxHashMap;
 
 pub use self::snapshot::Snapshot;
 use self::steps::Steps;
@@ -39,6 +40,8 @@ struct Shared<E: Engine> {
     scheduler: Scheduler<E::Stack>,
     /// The steps allowed that no thread has been handed yet.
     steps_left: AtomicU64,
+    /// Under an observer, the threads that await their turn, where a snapshot can reach them.
+    resting: Mutex<FxHashMap<u32, Thread<E>>>,
 }
 
 /// A thread of a machine.
@@ -62,13 +65,20 @@ pub struct Thread<E: Engine> {
     collections: u64,
     /// Whether there may be output to deliver, or threads to wait for.
     is_untidy: bool,
+    /// What it was spawned to call.
+    function: Option<FunctionId>,
+    /// Under an observer, the last request that may have made it wait.
+    serving: Option<Request>,
+    /// Whether it is serving that request anew, after a snapshot, and has had its wait.
+    has_given_way: bool,
 }
 
 impl<E: Engine> Thread<E> {
     /// The first thread of a machine.
     pub fn new(runtime: Runtime, engine: E) -> Thread<E> {
         let scheduler = Scheduler::new(runtime.seed);
-        let shared = Shared { runtime, engine, coroutines: Coroutines::default(), scheduler, steps_left: 0.into() };
+        let (coroutines, resting) = (Coroutines::default(), Mutex::default());
+        let shared = Shared { runtime, engine, coroutines, scheduler, steps_left: 0.into(), resting };
         Thread::of(Arc::new(shared), FIRST_THREAD)
     }
 
@@ -91,6 +101,9 @@ impl<E: Engine> Thread<E> {
             edition: 0,
             collections: 0,
             is_untidy: false,
+            function: None,
+            serving: None,
+            has_given_way: false,
         }
     }
 

@@ -8,15 +8,13 @@ use super::{Shared, Snapshot, Thread};
 use crate::runtime::lock;
 use crate::scheduler::{State, Status};
 use crate::segment::{Role, Segment};
-use crate::{Activation, Cause, Engine, Event, Lines, Request, Runtime, Scene, Service, Stop, Strand, Touch, Visitor};
+use crate::{Activation, Cause, Engine, Event, Probe, Request, Runtime, Scene, Service, Stop, Strand, Touch, Visitor};
 
 struct Sight<'a, E: Engine> {
     shared: &'a Shared<E>,
     state: &'a State<E::Stack>,
     /// The thread whose turn it is, unless it has parked.
     running: Option<&'a Thread<E>>,
-    /// The probe of the line at whose start it stands.
-    line: Option<Request>,
 }
 
 fn access(touch: Touch, address: u32, bytes: u32) -> Event<'static> {
@@ -27,7 +25,7 @@ impl<E: Engine> Shared<E> {
     /// Tells of an event while no thread runs.
     pub(super) fn tell(&self, state: &State<E::Stack>, event: Event) {
         if let Some(observer) = self.runtime.program().observer() {
-            _ = observer.observe(event, &Sight { shared: self, state, running: None, line: None });
+            _ = observer.observe(event, &Sight { shared: self, state, running: None });
         }
     }
 }
@@ -36,11 +34,7 @@ impl<E: Engine> Thread<E> {
     fn tell(&self, event: Event) -> Result<(), Stop> {
         let Some(observer) = self.shared.runtime.program().observer() else { return Ok(()) };
         let state = lock(&self.shared.scheduler.state);
-        let line = match event {
-            Event::Line { is_entry } => Some(Request::new(Service::Line, Lines::detail(0, is_entry))),
-            _ => None,
-        };
-        observer.observe(event, &Sight { shared: &self.shared, state: &state, running: Some(self), line })
+        observer.observe(event, &Sight { shared: &self.shared, state: &state, running: Some(self) })
     }
 
     /// Shows a trap before it drops the activations, unless the program will catch it.
@@ -61,8 +55,8 @@ impl<E: Engine> Thread<E> {
         self.tell(Event::Access { touch: Touch::ALL[detail >> 4], base, address, bytes: detail as u32 & 15, operand })
     }
 
-    pub(super) fn probe_line(&mut self, detail: usize) -> Result<(), Stop> {
-        self.tell(Event::Line { is_entry: Lines::is_entry(detail) })?;
+    pub(super) fn probe_line(&mut self, probe: Probe) -> Result<(), Stop> {
+        self.tell(probe.event())?;
         let favored = self.shared.runtime.program().lines().favored.load(Relaxed);
         let status = lock(&self.shared.scheduler.state).threads.get(&favored).map(|record| record.status);
         if status == Some(Status::Ready) {
@@ -75,6 +69,7 @@ impl<E: Engine> Thread<E> {
     #[inline(never)]
     pub(super) fn serve_observed(&mut self, request: Request) -> Result<(), Stop> {
         let (a, b, c): (u32, u32, u32) = self.arguments();
+        self.serving = Some(request);
         self.serve(request)?;
         let result: u32 = self.arguments();
         self.tell(match request.service() {
@@ -171,7 +166,7 @@ impl<E: Engine> Scene for Sight<'_, E> {
     }
 
     fn snapshot(&self, last: Option<&Snapshot>) -> Option<Snapshot> {
-        self.running?.snapshot(self.state, self.line?, last)
+        self.running?.snapshot(self.state, last)
     }
 
     fn flush(&self) {

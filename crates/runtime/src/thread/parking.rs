@@ -50,8 +50,9 @@ impl<E: Engine> Thread<E> {
 
     pub(super) fn await_turn<'a>(&mut self, shared: &'a Shared<E>, mut state: Locked<'a, E>) -> Locked<'a, E> {
         let alarm = state.record(self.number).alarm.clone();
+        let (deadline, rests) = (self.steps.deadline, !state.may_run(self.number) && self.rest());
         while !state.may_run(self.number) {
-            let deadline = self.steps.deadline.filter(|_| state.failure.is_none());
+            let deadline = deadline.filter(|_| state.failure.is_none());
             let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             let sleep_left = match state.threads[&self.number].status {
                 Status::Waiting(Wait::Time(due)) if state.turns.is_none() => {
@@ -69,6 +70,9 @@ impl<E: Engine> Thread<E> {
             } else {
                 state = alarm.wait(state).unwrap_or_else(PoisonError::into_inner);
             }
+        }
+        if rests {
+            self.rise();
         }
         state.record(self.number).status = Status::Running;
         if let Some(turns) = &mut state.turns {
@@ -102,6 +106,9 @@ impl<E: Engine> Thread<E> {
 
     /// Lets a collection run, and with a seed another thread.
     pub(super) fn give_way(&mut self) -> Result<(), Cause> {
+        if std::mem::take(&mut self.has_given_way) {
+            return Ok(());
+        }
         let shared = self.shared.clone();
         let state = self.park(&shared, lock(&shared.scheduler.state), Status::Ready);
         if state.failure.is_some() { Err(Cause::Cancelled) } else { Ok(()) }

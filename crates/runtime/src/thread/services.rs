@@ -83,7 +83,7 @@ impl<E: Engine> Thread<E> {
             Service::Notify => self.notify(),
             Service::Turn => self.give_way()?,
             Service::Access => self.probe_access(detail)?,
-            Service::Line => self.probe_line(detail)?,
+            Service::Line => self.probe_line(request.into())?,
             Service::NegativeLength => {
                 return Err(Stop::error(format!(
                     "an array cannot have the negative length {}",

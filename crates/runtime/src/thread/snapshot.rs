@@ -1,11 +1,14 @@
-//! Copying the whole state of a machine that has one thread, and going back to it.
+//! Copying the whole state of a machine, and going back to it.
 //!
-//! Other threads wait inside Rust calls, which cannot be copied.
+//! A thread that does not run waits inside a Rust call, which cannot be copied. So a snapshot has the request that the
+//! thread is serving, and a new thread of the system's does what is left of that.
 
 use std::any::Any;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rootstock_machine::FunctionId;
+use rootstock_machine::standard::Standard;
 use rustc_hash::FxHashMap;
 
 use super::Thread;
@@ -13,10 +16,10 @@ use super::steps::Steps;
 use crate::heap::Heap;
 use crate::memory::{Allocator, Image};
 use crate::runtime::lock;
-use crate::scheduler::{Channel, FIRST_THREAD, State, Turns};
+use crate::scheduler::{Channel, FIRST_THREAD, Record, State, Status, Turns, Wait};
 use crate::segment::{Chain, Extras, Segment, Unwinding};
 use crate::values::Values;
-use crate::{Context, Engine, Function, Request, Stop};
+use crate::{Cause, Context, Engine, Function, Interest, Request, Service, Stop};
 
 /// A machine as it was at the start of a line. It is of use to that machine alone.
 pub struct Snapshot {
@@ -37,14 +40,26 @@ impl Snapshot {
 /// A coroutine's object, whether it is listed, and its segment.
 type Slot<S> = (u32, bool, Option<Box<Segment<S>>>);
 
-struct Rest<S> {
-    /// The probe at which the thread stands.
-    probe: Request,
+/// One thread, with its record.
+struct Strand<S> {
+    number: u32,
     context: Box<Context>,
     current: Box<Segment<S>>,
     waiting: Chain<S>,
     spare: Chain<S>,
-    own: (Steps, u64, String, u64, bool),
+    own: (Steps, u64, String, u64, bool, usize),
+    task: (Option<FunctionId>, Option<Request>),
+    status: Status,
+    since: u64,
+    parked: Chain<S>,
+}
+
+/// Threads that have yet to be started, each with the status that it had.
+type Restored<E> = Vec<(Thread<E>, Status)>;
+
+struct Rest<S> {
+    /// The first thread first.
+    threads: Vec<Strand<S>>,
     slots: Vec<Slot<S>>,
     free_and_listed: [Vec<u32>; 2],
     scheduler: (FxHashMap<u32, Values>, FxHashMap<u32, Channel>, Option<Turns>),
@@ -89,17 +104,64 @@ impl<E: Engine> Copier<'_, E> {
 }
 
 impl<E: Engine> Thread<E> {
-    pub(super) fn snapshot(
-        &self,
-        state: &State<E::Stack>,
-        probe: Request,
-        last: Option<&Snapshot>,
-    ) -> Option<Snapshot> {
-        if self.number != FIRST_THREAD || state.threads.len() > 1 || state.failure.is_some() || self.depth > 1 {
+    /// If an observer may take a snapshot, goes where that finds it, and leaves a stand-in.
+    pub(super) fn rest(&mut self) -> bool {
+        let is_seen = self.shared.runtime.program().observer().is_some_and(|it| it.interest() == Interest::Lines);
+        if is_seen {
+            let own = std::mem::replace(self, Thread::of(self.shared.clone(), self.number));
+            lock(&self.shared.resting).insert(self.number, own);
+        }
+        is_seen
+    }
+
+    pub(super) fn rise(&mut self) {
+        let own = lock(&self.shared.resting).remove(&self.number);
+        *self = own.expect("it has rested");
+    }
+
+    /// Gives nothing inside a call from a host function, or while input is awaited.
+    fn strand(&self, record: &Record<E::Stack>, copier: &mut Copier<E>) -> Option<Strand<E::Stack>> {
+        if self.depth > 1 || record.status == Status::Waiting(Wait::Input) {
             return None;
         }
-        let (runtime, coroutines) = (&self.shared.runtime, &self.shared.coroutines);
-        let (mut copier, mut slots) = (Copier(&self.shared.engine, 0), Vec::new());
+        copier.1 += size_of::<Context>();
+        Some(Strand {
+            number: self.number,
+            context: self.context.clone(),
+            current: copier.segment(&self.current)?,
+            waiting: copier.chain(&self.waiting)?,
+            spare: copier.chain(&self.spare)?,
+            own: (self.steps, self.last_mark, self.caught.clone(), self.collections, self.is_untidy, self.edition),
+            task: (self.function, self.serving.filter(|_| self.depth > 0)),
+            status: record.status,
+            since: record.since,
+            parked: copier.chain(&record.parked)?,
+        })
+    }
+
+    /// Becomes a thread of a snapshot, and gives its record.
+    fn embody(&mut self, strand: &Strand<E::Stack>, copier: &mut Copier<E>) -> Option<Record<E::Stack>> {
+        self.context.clone_from(&strand.context);
+        self.current = copier.segment(&strand.current)?;
+        (self.waiting, self.spare) = (copier.chain(&strand.waiting)?, copier.chain(&strand.spare)?);
+        self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
+        (self.steps, self.last_mark, self.caught, self.collections, self.is_untidy, self.edition) = strand.own.clone();
+        (self.function, self.serving) = strand.task;
+        Some(Record { since: strand.since, ..Record::new(strand.status, copier.chain(&strand.parked)?) })
+    }
+
+    pub(super) fn snapshot(&self, state: &State<E::Stack>, last: Option<&Snapshot>) -> Option<Snapshot> {
+        if state.failure.is_some() || self.serving?.service() != Service::Line {
+            return None;
+        }
+        let (runtime, coroutines, resting) =
+            (&self.shared.runtime, &self.shared.coroutines, lock(&self.shared.resting));
+        let (mut copier, mut slots, mut threads) = (Copier(&self.shared.engine, 0), Vec::new(), Vec::new());
+        for (number, record) in &state.threads {
+            // One that the system has yet to start is not resting.
+            let thread = if *number == self.number { self } else { resting.get(number)? };
+            threads.push(thread.strand(record, &mut copier)?);
+        }
         for (_, slot) in &coroutines.slots {
             let suspended = slot.suspended.take(runtime);
             let copy = copier.slot(suspended.as_deref());
@@ -107,12 +169,7 @@ impl<E: Engine> Thread<E> {
             slots.push((slot.object.load(Relaxed), slot.is_listed.load(Relaxed), copy?));
         }
         let rest = Rest {
-            probe,
-            context: self.context.clone(),
-            current: copier.segment(&self.current)?,
-            waiting: copier.chain(&self.waiting)?,
-            spare: copier.chain(&self.spare)?,
-            own: (self.steps, self.last_mark, self.caught.clone(), self.collections, self.is_untidy),
+            threads,
             slots,
             free_and_listed: [&coroutines.free, &coroutines.listed].map(|list| lock(list).clone()),
             scheduler: (state.results.clone(), state.channels.clone(), state.turns.clone()),
@@ -130,17 +187,12 @@ impl<E: Engine> Thread<E> {
         })
     }
 
-    /// Puts the machine back as it was, and gives the probe at which it stood.
-    fn restore(&mut self, snapshot: &Snapshot) -> Option<Request> {
+    /// Puts the machine back as it was. Gives this thread's status, and the other threads with theirs.
+    fn restore(&mut self, snapshot: &Snapshot) -> Option<(Status, Restored<E>)> {
         let rest = lock(&snapshot.rest);
         let (rest, shared) = (rest.downcast_ref::<Rest<E::Stack>>()?, self.shared.clone());
         let (runtime, coroutines, mut copier) = (&shared.runtime, &shared.coroutines, Copier(&shared.engine, 0));
         snapshot.image.restore(runtime.memory())?;
-        self.context.clone_from(&rest.context);
-        self.current = copier.segment(&rest.current)?;
-        (self.waiting, self.spare) = (copier.chain(&rest.waiting)?, copier.chain(&rest.spare)?);
-        self.context.bindings = self.current.bindings.address(runtime.program());
-        (self.steps, self.last_mark, self.caught, self.collections, self.is_untidy) = rest.own.clone();
         for (number, slot) in &coroutines.slots {
             let (object, is_listed, suspended) = rest.slots.get(number).unwrap_or(&(0, false, None));
             slot.object.store(*object, Relaxed);
@@ -161,7 +213,57 @@ impl<E: Engine> Thread<E> {
         lock(&runtime.heap).clone_from(&rest.heap);
         lock(&runtime.heap).iter().for_each(Heap::mark_all_cards);
         lock(&runtime.input).drop_unread();
-        Some(rest.probe)
+        let mut others = Vec::new();
+        for strand in &rest.threads {
+            let record = if strand.number == FIRST_THREAD {
+                self.embody(strand, &mut copier)?
+            } else {
+                let mut thread = Thread::of(shared.clone(), strand.number);
+                let record = thread.embody(strand, &mut copier)?;
+                others.push((thread, strand.status));
+                record
+            };
+            state.threads.insert(strand.number, record);
+        }
+        Some((state.record(FIRST_THREAD).status, others))
+    }
+
+    /// Goes on from a snapshot in which it had this status, until its function returns.
+    fn go_on(&mut self, status: Status) -> Result<(), Stop> {
+        let Some(request) = self.serving else {
+            // Either it has not begun, or it is the first thread and waits for the others to end.
+            return self.begin();
+        };
+        self.depth += 1;
+        let next = if status == Status::Running { Ok(request) } else { self.finish_waiting(request) };
+        let outcome = self.serve_until_return(next);
+        self.depth -= 1;
+        outcome
+    }
+
+    /// Awaits its turn, and gives what is left to do of a request.
+    fn finish_waiting(&mut self, request: Request) -> Result<Request, Cause> {
+        let (shared, nothing) = (self.shared.clone(), Service::Engine.into());
+        let has_failed = self.await_turn(&shared, lock(&shared.scheduler.state)).failure.is_some();
+        let has_settled =
+            !matches!(request.service(), Service::Turn | Service::Line | Service::Ticks | Service::Refill);
+        if has_settled {
+            self.issue_steps();
+        }
+        Ok(match request.service() {
+            _ if has_failed => return Err(Cause::Cancelled),
+            Service::Turn | Service::Line | Service::Wait => nothing,
+            Service::Ticks | Service::Refill => {
+                self.has_given_way = true;
+                request
+            }
+            Service::Standard => match Standard::ALL[request.detail()] {
+                Standard::Sleep => nothing,
+                Standard::Lock => self.queue_for_mutex(self.arguments()).map(|()| nothing)?,
+                _ => request,
+            },
+            _ => request,
+        })
     }
 
     /// Goes on with a call of `function` from a snapshot that was taken during it. Its results
@@ -171,10 +273,17 @@ impl<E: Engine> Thread<E> {
     /// If it traps or exits.
     pub fn carry_on(&mut self, function: Function, snapshot: &Snapshot) -> Result<(), Stop> {
         let function = self.shared.runtime.program().identify(function)?;
-        let probe = self.restore(snapshot).ok_or_else(|| Stop::error("the snapshot cannot be restored"))?;
-        self.depth += 1;
-        let outcome = self.serve_until_return(Ok(probe));
-        self.depth -= 1;
+        let (status, others) = self.restore(snapshot).ok_or_else(|| Stop::error("the snapshot cannot be restored"))?;
+        for (thread, status) in others {
+            let (number, shared) = (thread.number, &self.shared);
+            if let Err(stop) = thread.start(move |thread| thread.go_on(status)) {
+                let state = &mut *lock(&shared.scheduler.state);
+                state.threads.remove(&number);
+                shared.fail(state, stop);
+                shared.hand_on(state);
+            }
+        }
+        let outcome = self.go_on(status);
         self.tidy_up(function, outcome)
     }
 }

@@ -63,7 +63,11 @@ impl<E: Engine> Thread<E> {
             }
             std::hint::spin_loop();
         }
-        let shared = self.shared.clone();
+        self.queue_for_mutex(mutex)
+    }
+
+    pub(super) fn queue_for_mutex(&mut self, mutex: u32) -> Result<(), Cause> {
+        let (own, shared) = (2 * self.number, self.shared.clone());
         let mut state = lock(&shared.scheduler.state);
         loop {
             match shared.atomic(Op::AtomicCas, mutex, [0, own | CONTENDED])? {

@@ -3,7 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
-use rootstock_machine::FunctionId;
 use rootstock_machine::limits::MAX_THREADS;
 
 use super::Thread;
@@ -32,23 +31,35 @@ impl<E: Engine> Thread<E> {
         shared.runtime.has_spawned.store(true, Relaxed);
         let number = state.last_thread + 1;
         let mut thread = Thread::of(shared.clone(), number);
-        thread.steps.deadline = self.steps.deadline;
-        let builder = std::thread::Builder::new().stack_size(HOST_STACK_BYTES);
-        let started = builder.spawn(move || thread.live(function));
-        started.map_err(|error| Stop::error(format!("too many threads: the system cannot start another: {error}")))?;
+        (thread.steps.deadline, thread.function) = (self.steps.deadline, Some(function));
+        thread.start(Thread::begin)?;
         state.threads.insert(number, Record::new(Status::Ready, vec![first]));
         (state.last_thread, self.is_untidy) = (number, true);
         self.answer(number);
         Ok(())
     }
 
-    /// The whole life of a spawned thread.
-    fn live(mut self, function: FunctionId) {
+    /// Has a thread of the system's do `work`, which must end with the return of this one's function.
+    pub(super) fn start(self, work: impl FnOnce(&mut Self) -> Result<(), Stop> + Send + 'static) -> Result<(), Stop> {
+        let started = std::thread::Builder::new().stack_size(HOST_STACK_BYTES).spawn(move || self.live(work));
+        started
+            .map(drop)
+            .map_err(|error| Stop::error(format!("too many threads: the system cannot start another: {error}")))
+    }
+
+    /// Calls its function, once it is its turn.
+    pub(super) fn begin(&mut self) -> Result<(), Stop> {
         let shared = self.shared.clone();
         drop(self.await_turn(&shared, lock(&shared.scheduler.state)));
         std::mem::take(&mut self.current.held).store(&mut self.context.transfer);
         self.issue_steps();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.execute(function)));
+        self.function.map_or(Ok(()), |function| self.execute(function))
+    }
+
+    /// The whole life of a spawned thread.
+    fn live(mut self, work: impl FnOnce(&mut Self) -> Result<(), Stop>) {
+        let (shared, function) = (self.shared.clone(), self.function.expect("it has been spawned"));
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut self)));
         let outcome = outcome.unwrap_or_else(|_| Err(Stop::error("a host function has panicked")));
         self.settle_steps();
         for segment in self.spare.iter_mut().chain([&mut self.current]) {

@@ -78,6 +78,9 @@ impl Program {
             lowering.interleaves = holding.as_ref().is_some_and(|holding| !holding[position]);
             lowering.instruction(instruction);
         }
+        if lowering.line_starts.is_some() {
+            probes::skim_stretches(&mut lowering.body);
+        }
         lowering.body
     }
 

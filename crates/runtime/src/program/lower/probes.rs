@@ -2,12 +2,12 @@
 
 use rootstock_machine::Kind::I32;
 use rootstock_machine::semantics::Access;
-use rootstock_machine::{Definition, FunctionId, Instruction, Kind, Op, Operand, Value, operands};
+use rootstock_machine::{Body, Definition, Flow, FunctionId, Instruction, Kind, Op, Operand, Value, operands};
 use rootstock_source::{SourceId, Sources, Span};
 use rustc_hash::FxHashMap;
 
 use super::{Lowering, request};
-use crate::{Interest, Lines, Program, Request, Service, Touch};
+use crate::{Interest, LineStart, Probe, Program, Request, Service, Touch};
 
 /// Finds where lines start, as a function's instructions go by.
 pub(super) struct LineStarts {
@@ -19,19 +19,85 @@ pub(super) struct LineStarts {
     is_at_head: bool,
 }
 
+/// The probe that an instruction tells of a line with, or counts a stretch with.
+fn probe_in(instruction: &Instruction) -> Option<Probe> {
+    let request = Request(instruction.inputs().first()?.word()? as u32);
+    (matches!(instruction.op, Op::Service | Op::Skim) && request.service() == Service::Line).then(|| request.into())
+}
+
+fn operand(probe: Probe) -> Operand {
+    (probe.request().0 as i32).into()
+}
+
 impl Program {
-    /// Where an observer of lines may be told of one: in which function, and whether it enters a routine.
-    pub fn line_starts(&self) -> Vec<(FunctionId, Span, bool)> {
+    /// Where an observer of lines may be told of one.
+    pub fn line_starts(&self) -> Vec<LineStart> {
         let functions = (0..self.functions.count() as u32).map(FunctionId);
-        let with_code = functions.filter(|&function| matches!(self.declared(function).definition, Definition::Code(_)));
-        let starts = |function| {
-            self.body(function).instructions.into_iter().filter(|it| it.op == Op::Service).filter_map(move |probe| {
-                let request = Request(probe.inputs()[0].word()? as u32);
-                (request.service() == Service::Line).then(|| (function, probe.span, Lines::is_entry(request.detail())))
-            })
-        };
-        with_code.flat_map(starts).collect()
+        let mut starts = Vec::new();
+        for function in functions.filter(|&function| matches!(self.declared(function).definition, Definition::Code(_)))
+        {
+            let (mut stretches, mut stretch) = (FxHashMap::default(), None);
+            for instruction in &self.body(function).instructions {
+                match (instruction.marks(), probe_in(instruction)) {
+                    (Some(label), _) => stretch = stretches.get(&label).copied(),
+                    (_, Some(probe)) if instruction.op == Op::Skim => {
+                        stretches.extend(instruction.targets().map(|copy| (copy, probe.key())));
+                    }
+                    (_, Some(probe)) => {
+                        let keys = [probe.key(), stretch.unwrap_or(probe.key())];
+                        starts.push(LineStart { function, span: instruction.span, is_entry: probe.is_entry(), keys });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        starts
     }
+}
+
+/// Lets each straight stretch of several lines run without its probes, behind a `SKIM` that counts them all. A copy with
+/// the probes stands after the function's code.
+pub(super) fn skim_stretches(body: &mut Body) {
+    let mut passed = vec![false; body.label_count as usize];
+    let (code, mut copies, mut lines) = (std::mem::take(&mut body.instructions), Vec::new(), 0);
+    // No other line may be counted in the middle of a stretch, and what follows a loop is no part of its rounds.
+    let stretches = code.split_inclusive(|instruction| {
+        instruction.marks().into_iter().for_each(|label| passed[label.index()] = true);
+        let is_probe = probe_in(instruction).is_some();
+        lines += usize::from(is_probe);
+        let is_last = lines == Probe::MOST_LINES
+            || matches!(instruction.op, Op::Label | Op::Call | Op::Service | Op::Tick) && !is_probe
+            || !matches!(instruction.op.info().flow, Flow::Next | Flow::Branch)
+            || instruction.targets().any(|target| passed[target.index()]);
+        lines = if is_last { 0 } else { lines };
+        is_last
+    });
+    for stretch in stretches {
+        let probes: Vec<(usize, Probe)> = (0..).zip(stretch).filter_map(|(at, it)| Some((at, probe_in(it)?))).collect();
+        let &[(first, head), .., (last, _)] = &probes[..] else {
+            body.instructions.extend_from_slice(stretch);
+            continue;
+        };
+        let (copy, after, probed) = (body.add_label(), body.add_label(), &stretch[first..=last]);
+        body.instructions.extend_from_slice(&stretch[..first]);
+        body.instructions.push(probed[0].derive(
+            Op::Skim,
+            &[],
+            &[operand(head.counting(probes.len(), 0)), copy.into()],
+        ));
+        body.instructions.extend(probed.iter().filter(|instruction| probe_in(instruction).is_none()).cloned());
+        body.instructions.push(Instruction::label(after));
+        body.instructions.extend_from_slice(&stretch[last + 1..]);
+
+        copies.push(Instruction::label(copy));
+        let start = copies.len();
+        copies.extend_from_slice(probed);
+        for (ahead, &(at, probe)) in probes.iter().rev().enumerate() {
+            copies[start + at - first].operands[0] = operand(probe.counting(0, ahead));
+        }
+        copies.push(probed[0].derive(Op::Jump, &[], &operands![after]));
+    }
+    body.instructions.append(&mut copies);
 }
 
 impl Lowering<'_> {
@@ -125,7 +191,7 @@ impl Lowering<'_> {
             if is_at_head && span == own || is_new && !source.is_library() {
                 let is_entry = is_first || before.is_none() && starts.sources.inlining(span.source).is_some();
                 self.span = span;
-                self.emit(Op::Service, &[], &[request(Service::Line, Lines::detail(line, is_entry))]);
+                self.emit(Op::Service, &[], &[operand(Probe::new(line, is_entry))]);
             }
         }
         (self.span, self.line_starts) = (own, Some(starts));
