@@ -1,13 +1,16 @@
-//! Valid random programs that end: each loop and each call burns fuel from a counter in memory.
+//! RASM programs of any instructions that the table has, and of any control flow.
+//!
+//! They end, since each loop and each call burns fuel from a counter in memory.
 
-use oorandom::Rand64;
 use rootstock::machine::Kind::{F64, I32, I64, Ref};
 use rootstock::machine::standard::{STDOUT, Standard};
 use rootstock::machine::{
     Builder, Data, DataId, Effect, Flow, FunctionId, Group, Kind, Label, Layout, Module, Op, Operand, Register, Shape,
-    Signature, Slot, Symbol, Value, Verified, operands, verify,
+    Signature, Slot, Symbol, Value, operands, verify,
 };
 use rootstock::source::{Source, SourceId, Span};
+
+use crate::dice::Dice;
 
 const KINDS: [Kind; 6] = [I32, I32, I32, I64, F64, Ref];
 const FUEL: i32 = 400;
@@ -15,7 +18,7 @@ const SCRATCH_BYTES: i32 = 64;
 
 /// What all functions of a program share.
 struct World {
-    random: Rand64,
+    dice: Dice,
     module: Module,
     fuel: DataId,
     scratch: DataId,
@@ -26,7 +29,7 @@ struct World {
     lines: u32,
 }
 
-pub fn program(seed: u64) -> Verified {
+pub(crate) fn program(seed: u64) -> String {
     let mut module = Module::default();
     module.sources.add(Source::named("random"));
     let layout = Layout { fixed: Shape { size: 12, references: vec![4] }, ..Layout::default() };
@@ -36,11 +39,11 @@ pub fn program(seed: u64) -> Verified {
     let node = data(&[], Some(Box::new(layout)));
     let print = module.import_standard(Standard::WriteInt);
     let mut world =
-        World { random: Rand64::new(seed.into()), module, fuel, scratch, node, functions: Vec::new(), print, lines: 0 };
+        World { dice: Dice::new(seed), module, fuel, scratch, node, functions: Vec::new(), print, lines: 0 };
 
-    for index in 0..1 + world.below(5) {
+    for index in 0..1 + world.dice.below(5) {
         let [parameters, results] =
-            [9, 6].map(|most| (0..world.below(most)).map(|_| world.pick(&KINDS)).collect::<Vec<_>>());
+            [9, 6].map(|most| (0..world.dice.below(most)).map(|_| world.dice.pick(&KINDS)).collect::<Vec<_>>());
         let signature = if index == 0 { Signature::default() } else { Signature::new(parameters, results) };
         let function = world.module.declare(Symbol::private(format!("f{index}")), signature);
         world.functions.push(function);
@@ -51,17 +54,7 @@ pub fn program(seed: u64) -> Verified {
         world.module.define(function, &body);
     }
     world.module.entry = Some(world.functions[0]);
-    verify(world.module).unwrap()
-}
-
-impl World {
-    fn below(&mut self, limit: usize) -> usize {
-        self.random.rand_range(0..limit as u64) as usize
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
+    rootstock_rasm::disassemble(&verify(world.module).unwrap())
 }
 
 struct Writer<'a> {
@@ -80,13 +73,13 @@ impl<'a> Writer<'a> {
     }
 
     fn function(mut self) -> Builder {
-        let extra: Vec<Kind> = (0..self.world.below(8)).map(|_| self.world.pick(&KINDS)).collect();
+        let extra: Vec<Kind> = (0..self.world.dice.below(8)).map(|_| self.world.dice.pick(&KINDS)).collect();
         for kind in KINDS.into_iter().chain(extra) {
             let value = self.constant(kind);
             let variable = self.compute(Op::Set, kind, &[value]);
             self.variables.push((variable, kind));
         }
-        let depth = self.world.below(4);
+        let depth = 1 + self.world.dice.below(3);
         self.block(depth);
         self.statement(3);
         self.give_results();
@@ -105,7 +98,7 @@ impl<'a> Writer<'a> {
     }
 
     fn constant(&mut self, kind: Kind) -> Operand {
-        let number = self.world.pick(&[0, 1, 2, 3, 4, 7, 8, -1, -4, 100, 1 << 31, -77_777, i64::MAX]);
+        let number = self.world.dice.pick(&[0, 1, 2, 3, 4, 7, 8, -1, -4, 100, 1 << 31, -77_777, i64::MAX]);
         match kind {
             F64 => (number as f64 / 4.0).into(),
             Ref => Value::Nil.into(),
@@ -116,11 +109,11 @@ impl<'a> Writer<'a> {
     fn variable(&mut self, kind: Kind) -> Register {
         let fitting: Vec<Register> =
             self.variables.iter().filter(|(_, own)| *own == kind).map(|&(register, _)| register).collect();
-        self.world.pick(&fitting)
+        self.world.dice.pick(&fitting)
     }
 
     fn operand(&mut self, kind: Kind) -> Operand {
-        if self.world.below(4) == 0 { self.constant(kind) } else { self.variable(kind).into() }
+        if self.world.dice.below(4) == 0 { self.constant(kind) } else { self.variable(kind).into() }
     }
 
     fn operands(&mut self, kinds: &[Kind]) -> Vec<Operand> {
@@ -133,7 +126,7 @@ impl<'a> Writer<'a> {
     }
 
     fn block(&mut self, depth: usize) {
-        (0..self.world.below(6)).for_each(|_| self.statement(depth));
+        (0..self.world.dice.below(6)).for_each(|_| self.statement(depth));
     }
 
     fn burn_fuel(&mut self, when_spent: Label) {
@@ -145,7 +138,7 @@ impl<'a> Writer<'a> {
 
     fn statement(&mut self, depth: usize) {
         let after = self.code.label();
-        match self.world.below(if depth == 0 { 12 } else { 19 }) {
+        match self.world.dice.below(if depth == 0 { 12 } else { 19 }) {
             0..=4 => self.any_of(|op| op.info().flow == Flow::Next && op.info().effect != Effect::Stateful, after),
             5 | 6 => self.access(),
             7 => self.object(after),
@@ -153,7 +146,7 @@ impl<'a> Writer<'a> {
             9 | 10 => self.call(after),
             11 if self.exits.is_empty() => self.print(),
             11 => {
-                let exit = self.world.pick(&self.exits.clone());
+                let exit = self.world.dice.pick(&self.exits);
                 self.branch(exit);
             }
             12 => {
@@ -176,9 +169,9 @@ impl<'a> Writer<'a> {
     /// A loop, which may also be entered in the middle.
     fn repeat(&mut self, depth: usize, after: Label) {
         let (head, middle) = (self.code.label(), self.code.label());
-        let rounds = self.world.below(12) as i32;
+        let rounds = self.world.dice.below(12) as i32;
         let left = self.compute(Op::Set, I32, &operands![rounds]);
-        if self.world.below(5) == 0 {
+        if self.world.dice.below(5) == 0 {
             self.branch(middle);
         }
         self.exits.push(after);
@@ -201,17 +194,17 @@ impl<'a> Writer<'a> {
     fn any_of(&mut self, chosen: impl Fn(Op) -> bool, target: Label) {
         // Which NaN an operation gives is up to the processor, so its bits are never looked at.
         let is_fair = |op: &Op| op.is_stored() && chosen(*op) && !matches!(op, Op::FloatBits | Op::SingleBits);
-        let seldom = self.world.below(8) == 0;
+        let seldom = self.world.dice.below(8) == 0;
         let ops: Vec<Op> =
             Op::ALL.iter().copied().filter(|op| is_fair(op) && (seldom || op.info().effect == Effect::Pure)).collect();
-        let op = self.world.pick(&ops);
+        let op = self.world.dice.pick(&ops);
         let info = op.info();
         let slots = || info.results.iter().chain(info.inputs);
         let admitted =
             |admits: &dyn Fn(Kind) -> bool| KINDS.into_iter().filter(|&kind| admits(kind)).collect::<Vec<_>>();
-        let own = self.world.pick(&admitted(&|kind| slots().all(|slot| !slot.is_generic() || slot.admits(kind))));
+        let own = self.world.dice.pick(&admitted(&|kind| slots().all(|slot| !slot.is_generic() || slot.admits(kind))));
         let kind_of = |this: &mut Self, slot: Slot| {
-            if slot.is_generic() { own } else { this.world.pick(&admitted(&|kind| slot.admits(kind))) }
+            if slot.is_generic() { own } else { this.world.dice.pick(&admitted(&|kind| slot.admits(kind))) }
         };
         let (mut results, mut inputs) = (Vec::new(), Vec::new());
         for &slot in info.results {
@@ -228,28 +221,28 @@ impl<'a> Writer<'a> {
     /// A load or a store, of scratch memory but for a rare wild one.
     fn access(&mut self) {
         let is_access = |op: &Op| op.info().group == Group::Memory && op.info().inputs.first() == Some(&Slot::Base);
-        let op = self.world.pick(&Op::ALL.iter().copied().filter(is_access).collect::<Vec<_>>());
-        let (kind, index) = (self.world.pick(&[I32, I32, I64]), self.variable(I32));
-        let base = match self.world.below(100) {
+        let op = self.world.dice.pick(&Op::ALL.iter().copied().filter(is_access).collect::<Vec<_>>());
+        let (kind, index) = (self.world.dice.pick(&[I32, I32, I64]), self.variable(I32));
+        let base = match self.world.dice.below(40) {
             0 => self.compute(Op::Or, I32, &operands![index, i32::MIN + 64]).into(),
-            1..=49 => Operand::from(self.world.scratch),
+            1..=19 => Operand::from(self.world.scratch),
             _ => {
                 let within = self.compute(Op::And, I32, &operands![index, SCRATCH_BYTES / 2 - 1]);
                 self.compute(Op::Add, I32, &operands![within, self.world.scratch]).into()
             }
         };
-        let (offset, variable) = (self.world.pick(&[0, 0, 4, 4, 8, 2, 13]), self.variable(kind));
+        let (offset, variable) = (self.world.dice.pick(&[0, 0, 4, 4, 8, 2, 13]), self.variable(kind));
         let (results, inputs) = (op.info().results.len(), op.info().inputs.len());
         self.emit(op, &[variable][..results], &operands![base, offset, variable][..inputs]);
     }
 
     fn object(&mut self, after: Label) {
         let (object, other, number) = (self.variable(Ref), self.variable(Ref), self.variable(I32));
-        if self.world.below(2) == 0 {
+        if self.world.dice.below(2) == 0 {
             self.emit(Op::New, &[object], &operands![self.world.node]);
         }
         self.emit(Op::JumpEq, &[], &operands![object, Value::Nil, after]);
-        match self.world.below(3) {
+        match self.world.dice.below(3) {
             0 => self.emit(Op::StoreRef, &[], &operands![object, 4, other]),
             1 => self.emit(Op::Store, &[], &operands![object, 8, number]),
             _ => {
@@ -260,7 +253,8 @@ impl<'a> Writer<'a> {
     }
 
     fn print(&mut self) {
-        let (op, kind) = self.world.pick(&[(Op::Extend, I32), (Op::Extend, I32), (Op::Set, I64), (Op::ToInt, F64)]);
+        let (op, kind) =
+            self.world.dice.pick(&[(Op::Extend, I32), (Op::Extend, I32), (Op::Set, I64), (Op::ToInt, F64)]);
         let variable = self.variable(kind);
         let number = self.compute(op, I64, &operands![variable]);
         self.emit(Op::Call, &[], &operands![self.world.print, STDOUT, number]);
@@ -268,20 +262,20 @@ impl<'a> Writer<'a> {
 
     fn call(&mut self, after: Label) {
         self.burn_fuel(after);
-        let function = self.world.pick(&self.world.functions.clone());
+        let function = self.world.dice.pick(&self.world.functions);
         let Signature { parameters, results } = self.world.module.functions[function.index()].signature.clone();
-        let callee = if self.world.below(6) == 0 {
+        let callee = if self.world.dice.below(6) == 0 {
             self.compute(Op::Set, I32, &operands![function]).into()
         } else {
             Operand::from(function)
         };
         let inputs = [vec![callee], self.operands(&parameters)].concat();
         let mut registers: Vec<Register> = results.iter().map(|&kind| self.variable(kind)).collect();
-        match self.world.below(10) {
+        match self.world.dice.below(10) {
             0 if results == self.code.body().signature.results => self.emit(Op::TailCall, &[], &inputs),
             1 if callee.register().is_none() => {
                 let coroutine = self.compute(Op::Coroutine, Ref, &inputs);
-                let steps = self.world.below(30) as i64;
+                let steps = self.world.dice.below(30) as i64;
                 registers.insert(0, self.variable(I32));
                 self.emit(Op::ResumeFor, &registers, &operands![coroutine, steps]);
             }
