@@ -212,6 +212,8 @@ pub(crate) enum Primitive {
     Machine(Op),
     /// Compares two value objects field by field.
     SameValue,
+    /// Whether two references are the same, or are strings with the same bytes.
+    SameText,
     Power,
     Log,
     CubeRoot,

@@ -101,6 +101,7 @@ fn function(
         207 => (NewArray(string()), &[INTEGER], Some(Text)),
         209 => (CopyBytes, &[Text, Text, INTEGER], None),
         213 => (PutInteger, &[INTEGER], None),
+        216 => (SameText, &[Text, Text], Some(Number(Scalar::Boolean))),
         215 => (ThreadNumber, &[], Some(INTEGER)),
         211 => (IsSuspended, &[Object], Some(Number(Scalar::Boolean))),
         _ => return None,

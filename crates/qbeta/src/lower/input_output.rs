@@ -1,9 +1,8 @@
-//! The primitives that print, read, and move the bytes of strings.
+//! The primitives that print and read.
 
 use rootstock_machine::standard::{STDOUT, Standard};
 use rootstock_machine::{Kind, Op, Operand, operands};
 
-use super::frames::Need;
 use super::places::{Held, Object};
 use super::primitives::Operands;
 use super::writer::Writer;
@@ -46,7 +45,6 @@ impl Writer<'_, '_> {
                 self.emit(Op::Copy, &[], &[target, address, length]);
                 return Held::Object(string);
             }
-            Primitive::CopyBytes => self.copy_bytes(held.object(0), held.object(1), held.number(2)),
             Primitive::CpuTime => {
                 let clock = self.standard(Standard::Clock, &[])[0];
                 return Held::Number(self.compute(Op::Wrap, Kind::I32, &operands![clock]).into());
@@ -57,26 +55,9 @@ impl Writer<'_, '_> {
         Held::Nothing
     }
 
-    /// The address and the number of a String's bytes, which hold until the next allocation.
-    fn bytes(&mut self, string: Object, user: &str) -> [Operand; 2] {
-        let string = self.require(string, self.all.string.unwrap_or(self.all.object), user);
-        let (reference, length) = (self.reference(string, Need::STORED), self.length(string));
-        let address = self.compute(Op::Address, Kind::I32, &[reference]);
-        [self.integer(Op::Add, address, self.all.elements_offset() as i32), length]
-    }
-
     fn float_text(&mut self, number: Operand) -> [Operand; 2] {
         let buffer = self.compute(Op::Frame, Kind::I32, &operands![FLOAT_TEXT_BYTES]);
         operands![buffer, self.standard(Standard::FormatFixed, &operands![buffer, number, 6])[0]]
-    }
-
-    fn copy_bytes(&mut self, from: Object, to: Object, skip: Operand) {
-        let ([source, length], [target, room]) = (self.bytes(from, "+"), self.bytes(to, "+"));
-        let (message, rest) = ("the bytes do not fit the string", self.integer(Op::Sub, room, skip));
-        self.fail_if(Op::JumpUGt, [skip, room], message.to_owned(), &[]);
-        self.fail_if(Op::JumpUGt, [length, rest], message.to_owned(), &[]);
-        let target = self.integer(Op::Add, target, skip);
-        self.emit(Op::Copy, &[], &[target, source, length]);
     }
 
     fn open_file(&mut self, name: Object) -> Operand {

@@ -20,6 +20,7 @@ mod places;
 mod primitives;
 mod recursion;
 mod stackless;
+mod strings;
 pub(crate) mod templates;
 mod writer;
 

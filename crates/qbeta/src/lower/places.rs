@@ -7,6 +7,9 @@ use super::layout::{Content, kind};
 use super::writer::{Writer, zero};
 use crate::program::{AttributeId, DescriptorId, Form, Repr};
 
+/// How many items of objects in memory one function also keeps in registers. Each may be live to the function's end.
+const MOST_STORED_AND_KNOWN: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Base {
     Frame(FrameId),
@@ -285,8 +288,14 @@ impl Writer<'_, '_> {
         let repr = self.program[item].repr;
         if let Some(frame) = self.keeper(object, item) {
             held = self.pin(held, repr);
-            self.frame_mut(frame).known.insert(item, held);
-            if self.frame(frame).home == Home::Registers {
+            let is_stored = self.frame(frame).home != Home::Registers;
+            self.stored_and_known += usize::from(is_stored);
+            if !is_stored || self.stored_and_known <= MOST_STORED_AND_KNOWN {
+                self.frame_mut(frame).known.insert(item, held);
+            } else {
+                self.frame_mut(frame).known.remove(&item);
+            }
+            if !is_stored {
                 return;
             }
         }

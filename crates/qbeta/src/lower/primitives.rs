@@ -48,6 +48,7 @@ impl Writer<'_, '_> {
                 }
             }
             Primitive::SameValue => self.same_value(held.object(0), held.object(1), operands[0].repr),
+            Primitive::SameText => self.same_text([held.object(0), held.object(1)]),
             Primitive::Power => self.power(held.number(0), held.number(1)),
             Primitive::Log => self.standard(Standard::Log, &[held.number(0)])[0].into(),
             Primitive::CubeRoot => self.standard(Standard::CubeRoot, &[held.number(0)])[0].into(),
@@ -56,6 +57,10 @@ impl Writer<'_, '_> {
             }
             Primitive::Length(class) => self.any_length(held.object(0), class),
             Primitive::AsString(class) => return Held::Object(self.array_as_string(held.object(0), class)),
+            Primitive::CopyBytes => {
+                self.copy_bytes(held.object(0), held.object(1), held.number(2));
+                return Held::Nothing;
+            }
             Primitive::IdentityHash => self.identity_hash(held.object(0)),
             Primitive::UnitFactor => self.unit_factor(held.object(0)),
             Primitive::Missing(name) => {
@@ -131,37 +136,13 @@ impl Writer<'_, '_> {
         let mut is_same = None;
         for word in layout.words.iter().filter(|word| matches!(word.content, Content::Item(_))) {
             let pair = [left, right].map(|value| self.read(value.field(word.offset), word.kind));
-            let mut is_equal = self.compute(Op::Eq, Kind::I32, &pair).into();
-            if word.kind == Kind::Ref {
-                is_equal = self.or_same_text(is_equal, pair);
-            }
+            let is_equal = match word.kind {
+                Kind::Ref => self.same_text(pair.map(Object::unknown)),
+                _ => self.compute(Op::Eq, Kind::I32, &pair).into(),
+            };
             is_same = Some(is_same.map_or(is_equal, |so_far: Operand| self.integer(Op::And, so_far, is_equal)));
         }
         is_same.unwrap_or(1.into())
-    }
-
-    /// Widens the identity of two references to the equality of their bytes, if both are strings.
-    fn or_same_text(&mut self, is_identical: Operand, pair: [Operand; 2]) -> Operand {
-        let Some(string) = self.all.string else { return is_identical };
-        let (result, done, next) = (self.compute(Op::Set, Kind::I32, &[is_identical]), self.label(), self.label());
-        let template = self.all.template_data(string);
-        for reference in pair {
-            let is_string = self.compute(Op::IsA, Kind::I32, &operands![reference, template]);
-            self.emit(Op::JumpEq, &[], &operands![is_string, 0, done]);
-        }
-        let [length, other] =
-            pair.map(|reference| self.read(Object::unknown(reference).field(Layout::LENGTH_OFFSET), Kind::I32));
-        self.emit(Op::JumpNe, &[], &operands![length, other, done]);
-        let first = self.all.elements_offset() as i32;
-        let (offset, end) = (self.compute(Op::Set, Kind::I32, &operands![first]), self.integer(Op::Add, length, first));
-        self.place(next);
-        self.emit(Op::Eq, &[result], &operands![offset, end]);
-        self.emit(Op::JumpNe, &[], &operands![result, 0, done]);
-        let [byte, other] = pair.map(|reference| self.compute(Op::Load8, Kind::I32, &operands![reference, offset]));
-        self.emit(Op::Add, &[offset], &operands![offset, 1]);
-        self.emit(Op::JumpEq, &[], &operands![byte, other, next]);
-        self.place(done);
-        result.into()
     }
 
     fn unit_factor(&mut self, value: Object) -> Operand {
@@ -207,41 +188,6 @@ impl Writer<'_, '_> {
         let offset = self.integer(Op::Add, offset, further);
         self.emit([Op::Store8, Op::Store16, Op::Store32][bytes as usize / 2], &[], &[base, offset, arguments[1]]);
         Held::Nothing
-    }
-
-    /// A String of an array's elements, less the zeros at its end.
-    fn array_as_string(&mut self, array: Object, class: DescriptorId) -> Object {
-        let array = self.require(array, class, "asString");
-        let (source, length, first) =
-            (self.reference(array, Need::STORED), self.length(array), self.all.elements_offset() as i32);
-        let (count, [shorten, trimmed, copy, done]) =
-            (self.compute(Op::Add, Kind::I32, &operands![length, 1]), [(); 4].map(|()| self.label()));
-        let last_element = |this: &mut Self| {
-            let offset = this.integer(Op::Mul, count, 4);
-            let offset = this.integer(Op::Add, offset, first - 4);
-            this.compute(Op::Load, Kind::I32, &[source, offset])
-        };
-        self.place(shorten);
-        self.emit(Op::Sub, &[count], &operands![count, 1]);
-        self.emit(Op::JumpEq, &[], &operands![count, 0, trimmed]);
-        let element = last_element(self);
-        self.emit(Op::JumpEq, &[], &operands![element, 0, shorten]);
-        self.place(trimmed);
-        let string = self.new_string(count.into());
-        self.place(copy);
-        self.emit(Op::JumpEq, &[], &operands![count, 0, done]);
-        let (element, offset, target) =
-            (last_element(self), self.integer(Op::Add, count, first - 1), self.base(string));
-        self.emit(Op::Store8, &[], &operands![target, offset, element]);
-        self.emit(Op::Sub, &[count], &operands![count, 1]);
-        self.jump(copy);
-        self.place(done);
-        string
-    }
-
-    pub fn new_string(&mut self, length: Operand) -> Object {
-        let string = self.all.string.expect("a program that makes strings has their pattern");
-        Object::exactly(self.allocate_array(string, length).into(), string)
     }
 
     /// What an object's template says that it is.

@@ -11,6 +11,7 @@
 use rootstock_machine::{self as machine, Data, DataId, Shape, Symbol, Value};
 
 use super::layout::BOX_HEADER;
+use super::strings::STRING_GRAIN;
 use super::{Generation, Lowering, Routine};
 use crate::program::{AttributeId, DescriptorId, Nature, Outcome, Repr};
 
@@ -217,6 +218,7 @@ impl Lowering<'_> {
         let mut bytes = vec![0; self.elements_offset() as usize];
         bytes[4..8].copy_from_slice(&(text.len() as u32).to_le_bytes());
         bytes.extend_from_slice(text);
+        bytes.resize(bytes.len().next_multiple_of(STRING_GRAIN as usize), 0);
         let mut data = Data::new(Symbol::private("text"), 8, bytes);
         data.relocations.extend(self.string.map(|string| (0, Value::Data(self.template(string)))));
         let data = self.module.add_data(data);

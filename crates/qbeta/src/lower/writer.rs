@@ -49,6 +49,8 @@ pub(super) struct Writer<'a, 'p> {
     /// Whether a jump leaves a declaration phase, and so may pass over the first value of a register.
     pub skips_declarations: bool,
     pub facts: Vec<Fact>,
+    /// How many fixed items of objects in memory have been given their values.
+    pub stored_and_known: usize,
     /// The traps, which stand after all other code.
     pub traps: Vec<Instruction>,
     pub stepper: Option<Stepper>,
@@ -84,6 +86,7 @@ impl<'a, 'p> Writer<'a, 'p> {
                 is_stale: false,
                 skips_declarations: false,
                 facts: Vec::new(),
+                stored_and_known: 0,
                 traps: Vec::new(),
                 stepper: None,
                 subroutines: Vec::new(),
