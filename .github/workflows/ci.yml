@@ -27,6 +27,7 @@ jobs:
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo test --locked
+      - run: RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
       - run: cargo build --locked --release
       - name: Check an executable's signature
         if: runner.os == 'macOS'
@@ -37,8 +38,9 @@ jobs:
       - name: Make the archive
         run: |
           mkdir "$ARCHIVE"
-          cp target/release/{rootstock,rootstock-runtime,ovm} README.md LICENSE "$ARCHIVE"
+          cp target/release/{rootstock,rootstock-runtime,ovm} README.md CHANGELOG.md LICENSE "$ARCHIVE"
           cp -R docs examples "$ARCHIVE"
+          target/release/rootstock manual "$ARCHIVE/man/man1"
           ln -s ovm "$ARCHIVE/havm"
           tar -czf "$ARCHIVE.tar.gz" "$ARCHIVE"
       - uses: actions/upload-artifact@v4

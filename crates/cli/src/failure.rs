@@ -98,11 +98,14 @@ impl Failure {
     }
 }
 
+pub fn takes_color(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
 /// Shows diagnostics on standard error. If that fails, there is nowhere left to say so.
 pub fn tell(diagnostics: &[Diagnostic], sources: &Sources) {
     let mut errors = io::stderr().lock();
-    let is_colored = errors.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let style = if is_colored { Style::Colored } else { Style::Plain };
+    let style = if takes_color(&errors) { Style::Colored } else { Style::Plain };
     for diagnostic in diagnostics {
         _ = errors.write_all((diagnostic.render(sources, style) + "\n").as_bytes());
     }

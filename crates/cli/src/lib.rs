@@ -1,4 +1,6 @@
 //! Rootstock's commands: arguments, files and the terminal, and nothing else.
+//!
+//! [`rootstock()`], [`ovm()`] and [`standalone()`] are the whole of the three executables.
 #![forbid(unsafe_code)]
 
 mod call;
@@ -25,9 +27,15 @@ pub use crate::language::{Language, compile, compile_with_warnings};
 pub use crate::ovm::ovm;
 pub use crate::standalone::standalone;
 
+const AFTER_HELP: &str = "\
+A file's ending tells its language: Tree (.hir, .lir), RASM (.rasm, .trasm) or qBeta (.qbeta).
+The status is the program's; or 1 if it is refused, 64 for a wrong command line, 120 for a run-time error, and 124 at a limit.
+Messages have colour on a terminal, unless NO_COLOR is set.
+Example: rootstock run sort.hir < numbers.txt";
+
 /// A virtual machine for people who write compilers.
 #[derive(Parser)]
-#[command(name = "rootstock", version, defer = true)]
+#[command(name = "rootstock", version, defer = true, after_help = AFTER_HELP)]
 enum Command {
     /// Run a program
     Run(commands::run::Arguments),
@@ -42,11 +50,16 @@ enum Command {
     /// Run a program under the debugger, forwards and backwards
     Debug(commands::debug::Arguments),
     /// Serve an editor's debugger, by the Debug Adapter Protocol on the standard streams
+    #[command(after_help = "An editor starts this; its `launch` request names the program.\nExample: rootstock dap")]
     Dap,
     /// Run a program with threads in many orders, to find one that fails
     Explore(commands::explore::Arguments),
     /// Make an executable or an object file
     Build(commands::build::Arguments),
+    /// Print a script with which a shell completes these commands
+    Completions(commands::completions::Arguments),
+    /// Write the manual pages
+    Manual(commands::manual::Arguments),
 }
 
 /// Carries out the `rootstock` command line.
@@ -61,6 +74,8 @@ pub fn rootstock() -> ExitCode {
         Command::Dap => commands::dap::dap(),
         Command::Explore(arguments) => commands::explore::explore(&arguments),
         Command::Build(arguments) => commands::build::build(&arguments),
+        Command::Completions(arguments) => commands::completions::completions(&arguments),
+        Command::Manual(arguments) => commands::manual::manual(&arguments),
     });
     outcome.unwrap_or_else(Failure::report).into()
 }

@@ -37,5 +37,5 @@ pub use rootstock_runtime::{
 pub use rootstock_source as source;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../embedding.md")]
 struct EmbeddingGuide;

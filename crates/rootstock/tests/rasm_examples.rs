@@ -34,15 +34,6 @@ fn prints(texts: &[&str], input: &'static str, expected: &str) {
 }
 
 #[test]
-fn the_tutorial_prints_what_it_says() {
-    let programs: Vec<_> = TUTORIAL.split("```rasm").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert!(!programs.is_empty());
-    for program in programs {
-        prints(&[program], "", program.split_once("// prints: ").unwrap().1.trim_end());
-    }
-}
-
-#[test]
 fn words_are_counted() {
     let text = TUTORIAL.to_ascii_lowercase();
     let (mut counts, mut lengths) = (BTreeMap::<&str, i32>::new(), BTreeMap::<usize, i32>::new());

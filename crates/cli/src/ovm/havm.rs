@@ -19,6 +19,7 @@ const ILL_FORMED: Status = Status(129);
 /// Runs a Tree program (HIR or LIR).
 #[derive(Parser)]
 #[command(name = "havm", args_override_self = true, infer_long_args = true)]
+#[command(after_help = "Example: havm --low sort.lir < numbers.txt")]
 struct Arguments {
     /// Refuse a program that is not LIR, with status 129
     #[arg(short, long)]

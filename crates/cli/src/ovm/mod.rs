@@ -5,7 +5,7 @@ mod held;
 mod options;
 
 use std::ffi::OsString;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use rootstock_tree::{Instrumentation, Observers, Program, Rules, Sink, check, li
 
 use self::held::Held;
 use self::options::{Options, Request};
-use crate::failure::{Failure, Status, deliver};
+use crate::failure::{Failure, Status, deliver, takes_color};
 use crate::input::read;
 use crate::launch::launch;
 use crate::streams;
@@ -45,7 +45,7 @@ fn start(words: impl Iterator<Item = OsString>) -> Result<Status, Failure> {
 fn interpret(options: &Options) -> Result<Status, Failure> {
     let source = read(&options.path)?;
     if options.trace {
-        let (cyan, plain) = if io::stdout().is_terminal() { ("\x1b[36m", "\x1b[0m") } else { ("", "") };
+        let (cyan, plain) = if takes_color(&io::stdout()) { ("\x1b[36m", "\x1b[0m") } else { ("", "") };
         deliver(format!("Parsing {cyan}{}\n{plain}", options.path.display()).as_bytes())?;
     }
     let mut program = check(source, if options.is_unsafe { Rules::Unsafe } else { Rules::Ovm })?;

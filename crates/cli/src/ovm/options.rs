@@ -26,6 +26,7 @@ Runs a Tree program (HIR or LIR). An option may have one dash or two.
   --version        Print the version
   -help, --help    Print this
 
+Example: ovm --lir sort.lir < numbers.txt
 To find out why an output is wrong, see `rootstock --help`.
 ";
 

@@ -5,9 +5,14 @@ use std::process::Command;
 
 use rootstock_standalone::Target;
 
-pub fn command(program: impl AsRef<OsStr>) -> Command {
+/// The words that go before a program's name.
+pub fn name() -> String {
     let variable = format!("CARGO_TARGET_{}_RUNNER", Target::HOST.triple().to_uppercase().replace('-', "_"));
-    let runner = std::env::var(variable).unwrap_or_default();
+    std::env::var(variable).unwrap_or_default()
+}
+
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let runner = name();
     let mut words = runner.split_whitespace().map(OsStr::new).chain([program.as_ref()]);
     let mut command = Command::new(words.next().unwrap());
     command.args(words);

@@ -45,12 +45,11 @@ macro_rules! known_symbols {
 }
 
 known_symbols! {
-    VAR "var" VAL "val" REF "ref" OBJ "obj" DO "do" IN "in" OUT "out" CLASS "class"
-    IF "if" THEN "then" ELSE "else"
-    INNER "inner" THIS "this" NONE "none" LEAVE "leave" RESTART "restart" TRUE "true" FALSE "false" NOT "not"
-    PLUS "+" MINUS "-" OR "||" TIMES "*" DIVIDE "/" QUOTIENT "//" REMAINDER "/%" AND "&&" POWER "^" BANG "!"
-    EQUAL "=" UNEQUAL "<>" LESS "<" AT_MOST "<=" GREATER ">" AT_LEAST ">=" SAME "==" NOT_SAME "=/="
-    BASIC "basic" EXTERNAL "external" CORE "core" VISIBLE "visible" INCLUDE "include" REQUIRES "requires"
+    DO "do" IN "in"
+    INNER "inner" NONE "none" NOT "not"
+    PLUS "+" MINUS "-" OR "||" TIMES "*" DIVIDE "/" AND "&&" POWER "^"
+    EQUAL "=" UNEQUAL "<>" SAME "==" NOT_SAME "=/="
+    BASIC "basic" EXTERNAL "external" VISIBLE "visible" INCLUDE "include" REQUIRES "requires"
     MODULE "module" MODULES "modules" UNIT "unit" DIMENSION "dimension" EMBODY "embody" ABSTRACT "abstract"
     PUBLIC "public" PRIVATE "private" DOMAIN "domain" PUBLIC_IN_SUB "publicinsub" DOMAIN_BOUNDARY "domain_boundary"
     GLOBALS "globals" INTERFACE "interface" ARGUMENTS "arguments" IMMUTABLE "immutable" UNIQUE "unique" LOCALS "locals"

@@ -1,24 +1,19 @@
 //! `run --diagram`.
 
-mod runner;
-
 use std::fs;
 use std::path::Path;
 
-use tempfile::TempDir;
+use crate::command::{REPOSITORY, folder_with, rootstock};
 
 /// The page for a program that ends with `status`.
 fn diagram(program: &str, name: &str, status: i32) -> String {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join(name), program).unwrap();
-    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
-    let ended = command.args(["run", "--diagram", "out.html", name]).current_dir(&folder).output().unwrap();
-    assert_eq!(ended.status.code(), Some(status), "{}", String::from_utf8_lossy(&ended.stderr));
+    let folder = folder_with(name, program);
+    rootstock(&folder, &format!("run --diagram out.html {name}"), status);
     fs::read_to_string(folder.path().join("out.html")).unwrap()
 }
 
 fn of_example(path: &str) -> String {
-    let program = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(path)).unwrap();
+    let program = fs::read_to_string(Path::new(REPOSITORY).join("examples").join(path)).unwrap();
     diagram(&program, path.split_once('/').unwrap().1, 0)
 }
 

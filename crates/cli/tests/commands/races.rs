@@ -1,44 +1,29 @@
 //! `explore`, and `run --sanitize` on programs with threads.
 
-mod runner;
-
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::path::Path;
 
-use tempfile::TempDir;
+use crate::command::{REPOSITORY, folder_with, rootstock};
 
-fn example(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(name)
-}
-
-/// The status of a command, and its errors followed by its output.
-fn rootstock(line: &str, program: &Path) -> (i32, String) {
-    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
-    let ended = command.args(line.split(' ')).arg(program).stdin(Stdio::null()).output().unwrap();
-    (ended.status.code().unwrap(), String::from_utf8_lossy(&[ended.stderr, ended.stdout].concat()).into_owned())
-}
-
-fn on_text(line: &str, name: &str, text: &str) -> (i32, String) {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join(name), text).unwrap();
-    rootstock(line, &folder.path().join(name))
+#[track_caller]
+fn on_text(line: &str, name: &str, text: &str, status: i32) -> String {
+    rootstock(folder_with(name, text).path(), &format!("{line} {name}"), status)
 }
 
 /// The fault is found, its seed shows it again, and the mended program passes.
 fn hunt(fault: &str, symptom: &str) {
     for name in [format!("{fault}.rasm"), format!("{fault}.qbeta")] {
-        let path = example("examples/races").join(&name);
-        let (status, report) = rootstock("explore", &path);
-        assert!(status == 120 && report.contains(symptom), "{report}");
-        let seed = report.split_whitespace().last().unwrap();
+        let path = format!("examples/races/{name}");
+        let report = rootstock(REPOSITORY, &format!("explore {path}"), 120);
+        let (seed, error) = report.split_once("--seed ").and_then(|(_, rest)| rest.split_once('\n')).unwrap();
+        assert!(error.contains(symptom), "{report}");
         for _ in 0..3 {
-            let (status, again) = rootstock(&format!("run --sanitize --seed {seed}"), &path);
-            assert!(status == 120 && report.starts_with(&again), "{again}");
+            let again = rootstock(REPOSITORY, &format!("run --sanitize --seed {seed} {path}"), 120);
+            assert!(again.ends_with(error), "{again}");
         }
-        let mended = fs::read_to_string(path).unwrap().replace("// mend: ", "").replace("-- mend: ", "");
-        let (status, report) = on_text("explore", &name, &mended);
-        assert!(status == 0 && report.starts_with("200 schedules"), "{report}");
+        let text = fs::read_to_string(Path::new(REPOSITORY).join(path)).unwrap();
+        let report = on_text("explore", &name, &text.replace("// mend: ", "").replace("-- mend: ", ""), 0);
+        assert!(report.starts_with("200 schedules"), "{report}");
     }
 }
 
@@ -59,8 +44,7 @@ fn a_missed_wakeup_is_found() {
 
 #[test]
 fn a_race_names_the_field_and_both_backtraces_though_objects_move() {
-    let (status, report) = rootstock("run --sanitize --stress", &example("examples/races/lost_update.qbeta"));
-    assert_eq!(status, 120);
+    let report = rootstock(REPOSITORY, "run --sanitize --stress examples/races/lost_update.qbeta", 120);
     assert!(report.contains("`balance` of one `Account`"), "{report}");
     assert_eq!(report.matches("< Clerk (16:10)").count(), 2, "{report}");
 }
@@ -68,12 +52,11 @@ fn a_race_names_the_field_and_both_backtraces_though_objects_move() {
 #[test]
 fn programs_that_order_their_threads_have_no_race() {
     let rasm = ["channel", "coroutine_migrates", "counters"].map(|name| format!("tests/rasm/threads/{name}.rasm"));
-    let qbeta = ["actors", "fork_join", "monitor_wait", "semaphores", "threads"];
+    let qbeta = ["actors", "fork_join", "monitor_wait", "nested_entries", "semaphores", "threads"];
     for name in rasm.into_iter().chain(qbeta.map(|name| format!("tests/qbeta/processes/{name}.qbeta"))) {
-        let (status, report) = rootstock("run --sanitize", &example(&name));
-        assert_eq!(status, 0, "{report}");
+        rootstock(REPOSITORY, &format!("run --sanitize {name}"), 0);
     }
-    assert_eq!(rootstock("run --sanitize --stress", &example("tests/qbeta/processes/threads.qbeta")).0, 0);
+    rootstock(REPOSITORY, "run --sanitize --stress tests/qbeta/processes/threads.qbeta", 0);
 }
 
 /// A program whose two threads run these instructions, and share `word`, `gate` and `$channel`.
@@ -102,13 +85,13 @@ fn only_what_nothing_orders_is_a_race() {
         (&format!("{send}; STORE word, 0, 1"), received, true),
         ("STORE word, 0, 1; CALL close, $channel", received, false),
     ] {
-        let (status, report) = on_text("explore --schedules 10", "pair.rasm", &pair(first, second));
-        assert_eq!((status, report.contains("data race")), (if races { 120 } else { 0 }, races), "{first}: {report}");
+        let report = on_text("explore --schedules 10", "pair.rasm", &pair(first, second), if races { 120 } else { 0 });
+        assert_eq!(report.contains("data race"), races, "{first}: {report}");
     }
 }
 
 #[test]
 fn output_that_depends_on_the_schedule_is_reported() {
-    let (status, report) = on_text("explore", "pair.rasm", &pair("CALL write_byte, 1, 'a'", "CALL write_byte, 1, 'b'"));
-    assert!(status == 120 && report.contains("\"ab\"") && report.contains("\"ba\""), "{report}");
+    let report = on_text("explore", "pair.rasm", &pair("CALL write_byte, 1, 'a'", "CALL write_byte, 1, 'b'"), 120);
+    assert!(report.contains("\"ab\"") && report.contains("\"ba\""), "{report}");
 }

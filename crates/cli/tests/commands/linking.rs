@@ -1,13 +1,10 @@
 //! `build`, object files, several files and `--call`, from the command line.
 
-mod command;
-mod runner;
-
 use std::fs;
 
 use tempfile::TempDir;
 
-use self::command::rootstock;
+use crate::command::{folder_with, rootstock};
 
 const LIBRARY: &str = "
 [T: TYPE] bytes($count: i32): (i32)
@@ -26,8 +23,7 @@ CODE
 
 /// A folder that holds `library.rasm` and `client.rasm`.
 fn project() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("library.rasm"), LIBRARY).unwrap();
+    let folder = folder_with("library.rasm", LIBRARY);
     fs::write(folder.path().join("client.rasm"), CLIENT).unwrap();
     folder
 }

@@ -1,14 +1,12 @@
 //! Executables, native objects and other targets, from the command line.
 
-mod command;
-mod runner;
-
 use std::fs;
 
 use object::{Architecture, BinaryFormat, Object, ObjectSymbol};
 use tempfile::TempDir;
 
-use self::command::{rootstock, said_by};
+use crate::command::{folder_with, rootstock, said_by};
+use crate::runner;
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 
@@ -23,9 +21,7 @@ label end
 
 /// A folder that holds `stray.hir`.
 fn project() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("stray.hir"), STRAY).unwrap();
-    folder
+    folder_with("stray.hir", STRAY)
 }
 
 #[test]

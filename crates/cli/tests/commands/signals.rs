@@ -1,14 +1,12 @@
 //! What a signal does to a running program.
 
-mod runner;
-
-use std::fs;
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
-use tempfile::TempDir;
+
+use crate::command::{command, folder_with};
 
 #[test]
 fn a_program_that_is_told_to_end_delivers_its_output() {
@@ -19,11 +17,8 @@ fn a_program_that_is_told_to_end_delivers_its_output() {
       label again jump name again
     label end
     label mark \"!\"";
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("loop.hir"), program).unwrap();
-    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
-    command.args(["run", "loop.hir"]).current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
+    let folder = folder_with("loop.hir", program);
+    let mut child = command(&folder, "run loop.hir").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     std::thread::sleep(std::time::Duration::from_millis(500));
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();

@@ -1,17 +1,14 @@
 //! `debug`, driven by scripts.
 
-mod runner;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Output, Stdio};
 
-use tempfile::TempDir;
+use crate::command::{REPOSITORY, command, folder_with};
 
 fn start(arguments: &str) -> Child {
-    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
-    command.arg("debug").args(arguments.split(' ')).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    let mut command = command(REPOSITORY, &format!("debug {arguments}"));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
@@ -43,9 +40,9 @@ fn debug(arguments: &str, script: &str) {
 
 #[track_caller]
 fn debug_text(name: &str, program: &str, input: &str, script: &str) {
-    let folder = TempDir::new().unwrap();
+    let folder = folder_with(name, program);
     let [path, input_path] = [name, "input"].map(|name| folder.path().join(name));
-    fs::write(&path, program).and_then(|()| fs::write(&input_path, input)).unwrap();
+    fs::write(&input_path, input).unwrap();
     debug(&format!("{} --input {}", path.display(), input_path.display()), script);
 }
 
@@ -243,8 +240,7 @@ fn one_thread_is_stepped_while_the_others_stand_still() {
 
 #[test]
 fn a_deadlock_can_be_looked_at_and_left_backwards() {
-    let program =
-        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/races/lock_order.rasm"));
+    let program = fs::read_to_string(Path::new(REPOSITORY).join("examples/races/lock_order.rasm"));
     debug_text(
         "order.rasm",
         &program.unwrap().replace("    CALL lock, $to", "    CALL sleep, 1000\n    CALL lock, $to"),
@@ -347,9 +343,8 @@ CODE
 
 #[test]
 fn the_past_is_exact_with_several_threads() {
-    let folder = TempDir::new().unwrap();
+    let folder = folder_with("threads.rasm", LONG_THREADS);
     let path = folder.path().join("threads.rasm");
-    fs::write(&path, LONG_THREADS).unwrap();
     let (stops, look) = ("break 29 if $left % 20 == 1", "print *&digest");
     let forwards = [stops, "break 34", "run", look].into_iter().chain(["continue", look].repeat(10));
     let script = forwards.chain(["reverse-continue", look].repeat(10)).chain(["continue 10", look]);
@@ -402,9 +397,9 @@ fn a_wrong_command_gets_an_answer_and_the_debugging_goes_on() {
 
 #[test]
 fn an_interrupt_stops_the_guest_and_not_the_debugger() {
-    let folder = TempDir::new().unwrap();
+    let folder =
+        folder_with("spin.rasm", "main(): ()\nCODE\nCALL write_byte, 1, '\\n'\nCALL flush\n.again:\nJUMP .again\n");
     let path = folder.path().join("spin.rasm");
-    fs::write(&path, "main(): ()\nCODE\nCALL write_byte, 1, '\\n'\nCALL flush\n.again:\nJUMP .again\n").unwrap();
     let mut child = start(path.to_str().unwrap());
     child.stdin.take().unwrap().write_all(b"run\nprint 1 + 1\n").unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
