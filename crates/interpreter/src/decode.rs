@@ -208,7 +208,7 @@ impl Decoder<'_> {
     fn instruction(&mut self, instruction: &Instruction) {
         (self.span, self.scratch_in_use) = (instruction.span, 0);
         let (op, inputs) = (instruction.op, instruction.inputs());
-        let result = instruction.results().next().map_or(0, |register| register.0);
+        let result = instruction.result().map_or(0, |register| register.0);
         let constant = |index: usize| inputs[index].word().unwrap_or(0) as u32;
         match op {
             Op::Set => self.set(result, inputs[0]),

@@ -8,15 +8,18 @@ mod execute;
 mod stack;
 mod step;
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rootstock_machine::FunctionId;
+use rootstock_machine::analysis::Runs;
 use rootstock_runtime::{Program, Request};
 use rustc_hash::FxHashMap;
 
 use crate::decode::Routine;
 pub use crate::stack::Stack;
+use crate::step::Code;
 
 /// When code counts as hot.
 #[derive(Clone, Copy, Debug)]
@@ -74,9 +77,15 @@ impl Interpreter {
     }
 
     /// How often each block of a function's body has run here, if it has been counted.
-    pub fn profile(&self, program: &Program, function: FunctionId) -> Option<Vec<u32>> {
+    pub fn profile(&self, program: &Program, function: FunctionId) -> Option<Vec<Runs>> {
         let routines = self.routines.lock().unwrap_or_else(PoisonError::into_inner);
-        let counts = &routines.get(&program.origin(function))?.counts;
-        (!counts.is_empty()).then(|| counts.iter().map(|count| count.load(Relaxed)).collect())
+        let Routine { steps, counts, block_starts, .. } = &**routines.get(&program.origin(function))?;
+        let runs = |(block, count): (usize, &AtomicU32)| {
+            let counter = block_starts.get(block).map(|&start| steps[start as usize]);
+            let (all, most) = (count.load(Relaxed), counter.filter(|step| step.code == Code::Heat).map(|step| step.b));
+            let counted = all.min(most.unwrap_or(all));
+            Runs { counted, handed_over: all - counted }
+        };
+        (!counts.is_empty()).then(|| counts.iter().enumerate().map(runs).collect())
     }
 }

@@ -50,6 +50,12 @@ impl Instruction {
         self.operands[..self.result_count.into()].iter().filter_map(|operand| operand.register())
     }
 
+    /// The first register that it sets.
+    #[inline]
+    pub fn result(&self) -> Option<Register> {
+        self.results().next()
+    }
+
     /// The operands that it reads.
     #[inline]
     pub fn inputs(&self) -> &[Operand] {
@@ -148,6 +154,16 @@ impl Body {
     pub fn add_label(&mut self) -> Label {
         self.label_count += 1;
         Label(self.label_count - 1)
+    }
+
+    /// The registers that are set in more than one place, counting the entry for a parameter.
+    pub fn rewritten_registers(&self) -> Vec<Register> {
+        let mut writes = vec![0_u8; self.registers.len()];
+        writes[..self.signature.parameters.len()].fill(1);
+        for register in self.instructions.iter().flat_map(Instruction::results) {
+            writes[register.index()] = writes[register.index()].saturating_add(1);
+        }
+        (0..).map(Register).zip(writes).filter(|&(_, writes)| writes > 1).map(|(register, _)| register).collect()
     }
 
     /// The kind of a register or a constant.

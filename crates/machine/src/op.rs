@@ -228,6 +228,22 @@ impl Op {
         CONDITIONS.iter().find(|row| row.0 == self).map(|row| row.1)
     }
 
+    /// The comparison that holds just when this one does not, on operands of `kind`.
+    pub fn opposite(self, kind: Kind) -> Option<Op> {
+        self.branch()?.negated(kind)?.comparison()
+    }
+
+    /// Whether this is a comparison of unsigned integers.
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Op::ULt | Op::ULe | Op::UGt | Op::UGe)
+    }
+
+    /// The comparison that says the same with its operands exchanged.
+    pub fn mirrored(self) -> Op {
+        const PAIRS: [[Op; 2]; 4] = [[Op::Lt, Op::Gt], [Op::Le, Op::Ge], [Op::ULt, Op::UGt], [Op::ULe, Op::UGe]];
+        PAIRS.iter().find(|pair| pair.contains(&self)).map_or(self, |pair| pair[usize::from(pair[0] == self)])
+    }
+
     /// The compare-and-branch that is taken just when this one is not, on operands of `kind`.
     /// An ordering of floats has none, because of NaN.
     pub fn negated(self, kind: Kind) -> Option<Op> {

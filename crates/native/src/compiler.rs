@@ -6,7 +6,7 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use rootstock_machine::analysis::Roots;
-use rootstock_machine::{Body, FunctionId, Inlined};
+use rootstock_machine::{Body, FunctionId, Inlined, Operand};
 use rootstock_runtime::{Cause, Memory};
 use rootstock_source::Span;
 
@@ -33,6 +33,14 @@ impl MemoryModel {
     /// The model of a memory of this size that has guard pages.
     pub fn guarded(size: u64) -> MemoryModel {
         MemoryModel { size: Some(size), guarded: true }
+    }
+
+    /// An offset as a part of a host address, if guard pages catch all that it can lead to.
+    pub(crate) fn displacement(self, offset: Operand) -> Option<i32> {
+        // In a larger memory, a good address could look negative.
+        let folds = self.guarded && self.size.is_some_and(|size| size + Memory::MAX_FOLDED_OFFSET <= 1 << 31);
+        let offset = offset.word()? as i32;
+        (folds && u64::from(offset.unsigned_abs()) <= Memory::MAX_FOLDED_OFFSET).then_some(offset)
     }
 
     /// The size, if it is known when compiling.
@@ -125,7 +133,8 @@ impl Compiler {
         let mut flags = settings::builder();
         let verify = if cfg!(debug_assertions) { "true" } else { "false" };
         for (name, value) in [
-            ("opt_level", "speed"),
+            // Its optimizer would move back into loops what ours has moved out.
+            ("opt_level", "none"),
             ("enable_pinned_reg", "true"),
             ("preserve_frame_pointers", "true"),
             ("unwind_info", "false"),

@@ -42,16 +42,16 @@ struct Node {
     calls: FxHashMap<usize, usize>,
 }
 
-pub(crate) fn inline(library: &impl Library, root: Weighted) -> Weighted {
+pub(crate) fn inline(library: &Library, root: Weighted) -> Weighted {
     let nodes = plan(library, root);
-    let root = &nodes[0].code.body;
-    let mut out = Weighted { body: Body::new(root.signature.clone()), ..Weighted::default() };
+    let Weighted { body, is_estimate, .. } = &*nodes[0].code;
+    let mut out = Weighted { body: Body::new(body.signature.clone()), weights: Vec::new(), is_estimate: *is_estimate };
     out.body.registers.clear();
     expand(&nodes, 0, None, &mut out);
     out
 }
 
-fn plan(library: &impl Library, root: Weighted) -> Vec<Node> {
+fn plan(library: &Library, root: Weighted) -> Vec<Node> {
     let mut budget = (BUDGET + root.body.instructions.len()).min(LARGEST_BUDGET);
     let mut nodes = vec![Node { code: Rc::new(root), scale: 1.0, path: Vec::new(), calls: FxHashMap::default() }];
     let mut bodies = FxHashMap::<FunctionId, Rc<Weighted>>::default();

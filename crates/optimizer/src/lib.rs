@@ -1,56 +1,68 @@
 //! Passes from RVM code to faster RVM code, run before a body is compiled.
 //!
-//! They do what Cranelift cannot, and leave the rest to it. Every instruction keeps its source and
-//! its chain of inlined calls, and no pass changes how many steps a run takes.
+//! The back end only selects instructions and allocates registers. Every instruction that can trap
+//! or call keeps its source and its chain of inlined calls, and no pass changes how many steps a
+//! run takes.
 
+mod arrange;
+mod branches;
+mod divide;
+mod effects;
+mod floors;
 mod frequency;
+mod graph;
+mod guard;
 mod inline;
+mod library;
 mod loops;
 mod outline;
 mod peel;
-mod promote;
-mod select;
-mod straighten;
-mod tidy;
+mod simplify;
 
 use rootstock_machine::{Body, FunctionId};
 
+use crate::effects::Surroundings;
 use crate::frequency::Weighted;
-use crate::tidy::tidy;
-
-/// The program, as the optimizer sees it.
-pub trait Library {
-    /// How many instructions a function has, or nothing if calls to it are to stay calls.
-    fn inline_size(&self, function: FunctionId) -> Option<usize>;
-
-    /// A function's code.
-    fn body(&self, function: FunctionId) -> Body;
-
-    /// How often each block of that code has run, if it has been counted.
-    fn profile(&self, function: FunctionId) -> Option<Vec<u32>>;
-
-    /// The bytes of guest memory, if they are known when compiling.
-    fn memory_size(&self) -> Option<u64>;
-
-    /// Whether another coroutine or thread may run at a step.
-    fn steps_run_other_code(&self) -> bool;
-}
+use crate::graph::Graph;
+pub use crate::library::Library;
+use crate::simplify::simplify;
 
 /// A whole function, optimised.
-pub fn function(library: &impl Library, function: FunctionId) -> Body {
-    improve(library, Weighted::of(library, function))
+pub fn function(library: &Library, function: FunctionId) -> Body {
+    let (around, original) = (&Surroundings::new(library), || Weighted::of(library, function));
+    finish(around, floors::check_floor_once(around, begin(around, original()), original))
 }
 
 /// The loop of a function whose head is the block `head`, optimised, as a function of its own.
 ///
 /// That takes the host address of the activation's registers, a word each, and updates them there.
 /// It gives the number of the block in which the activation goes on.
-pub fn hot_loop(library: &impl Library, function: FunctionId, head: usize) -> Body {
-    improve(library, outline::outline(&Weighted::of(library, function), head))
+pub fn hot_loop(library: &Library, function: FunctionId, head: usize) -> Body {
+    let around = &Surroundings::new(library);
+    finish(around, begin(around, outline::outline(&Weighted::of(library, function), head)))
 }
 
-fn improve(library: &impl Library, code: Weighted) -> Body {
-    let code = tidy(inline::inline(library, code));
-    let code = tidy(select::select(promote::promote(library, code)));
-    tidy(straighten::straighten(code)).body
+fn begin(around: &Surroundings, code: Weighted) -> Graph {
+    let mut graph = branches::thread(Graph::new(&inline::inline(around.library, code)));
+    branches::split_conditions(&mut graph);
+    divide::find_remainders(&mut graph);
+    simplify(around, &mut graph);
+    graph
+}
+
+fn finish(around: &Surroundings, mut graph: Graph) -> Body {
+    branches::make_tables(&mut graph);
+    divide::reduce_strength(&mut graph);
+    simplify(around, &mut graph);
+    branches::select(&mut graph);
+    if graph.has_cycle() {
+        graph = loops::promote(around, graph);
+        branches::select(&mut graph);
+        loops::hoist(around, &mut graph);
+        graph = loops::rotate(loops::speed_up_counted(around, graph));
+        simplify(around, &mut graph);
+        loops::hoist(around, &mut graph);
+    }
+    arrange::arrange(&mut graph);
+    graph.into_list().body
 }

@@ -7,17 +7,16 @@ use std::collections::BTreeSet;
 
 use rootstock_machine::analysis::{FlowGraph, Liveness};
 use rootstock_machine::{Body, Instruction, Kind, Label, Op, Operand, Register, Signature, Value, operands};
-use rootstock_source::Span;
 
 use crate::frequency::Weighted;
-use crate::loops::blocks_of_loop;
+use crate::graph::plain;
 
 const FRAME: Register = Register(0);
 
 /// In the result, each register's number is one higher, and a block's label is its number.
 pub(crate) fn outline(whole: &Weighted, head: usize) -> Weighted {
     let (body, graph) = (&whole.body, &FlowGraph::new(&whole.body));
-    let mut blocks = blocks_of_loop(graph, &graph.back_edges(), head);
+    let mut blocks = graph.blocks_of_loop(&graph.back_edges(), head);
     // A trap may as well happen in here, and then needs no registers written back.
     let traps =
         |block: &usize| body.instructions[graph.instructions(*block)].last().is_some_and(|last| last.op == Op::Trap);
@@ -38,7 +37,6 @@ pub(crate) fn outline(whole: &Weighted, head: usize) -> Weighted {
     out.body.label_count = graph.blocks().len() as u32;
     let shifted = |register: Register| Register(register.0 + 1);
     let label = |block: usize| Label(block as u32);
-    let plain = |op, results: &[Register], inputs: &[Operand]| Instruction::new(op, results, inputs, Span::NONE);
     for register in loaded {
         out.push(plain(Op::HostGet, &[shifted(register)], &operands![FRAME, register.0 as i32]), 0.0);
         // The activation must not keep alive what the loop has moved on from.

@@ -6,11 +6,10 @@
 use rootstock_machine::analysis::FlowGraph;
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Effect, FunctionId, Instruction, Kind, Op, Operand, Register};
-use rootstock_source::Span;
 
 use crate::Library;
 use crate::frequency::Weighted;
-use crate::tidy::tidy;
+use crate::graph::plain;
 
 const LARGEST: usize = 24;
 
@@ -31,7 +30,7 @@ fn repeatable(instructions: &[Instruction], mut has_read: bool) -> Option<bool> 
     Some(has_read)
 }
 
-pub(crate) fn peel(library: &impl Library, whole: &Weighted, function: FunctionId) -> Option<Weighted> {
+pub(crate) fn peel(library: &Library, whole: &Weighted, function: FunctionId) -> Option<Weighted> {
     let (body, graph) = (&whole.body, FlowGraph::new(&whole.body));
     let of = |block| &body.instructions[graph.instructions(block)];
     // For each block of the copy, whether memory may have been read when it ends.
@@ -66,8 +65,6 @@ pub(crate) fn peel(library: &impl Library, whole: &Weighted, function: FunctionI
 
     let mut out = Weighted { body: body.clone(), weights: Vec::new(), is_estimate: whole.is_estimate };
     out.body.instructions.clear();
-    // With no place of its own, the call does not show in a backtrace beside the one it stands for.
-    let plain = |op, results: &[Register], inputs: &[Operand]| Instruction::new(op, results, inputs, Span::NONE);
     let mut inputs = vec![Operand::from(function)];
     for (parameter, &kind) in (0..).map(Register).zip(&body.signature.parameters) {
         let saved = out.body.add_register(kind);
@@ -86,8 +83,9 @@ pub(crate) fn peel(library: &impl Library, whole: &Weighted, function: FunctionI
         }
     }
     let results: Vec<Register> = body.signature.results.iter().map(|&kind| out.body.add_register(kind)).collect();
+    // With no place of its own, the call does not show in a backtrace beside the one it stands for.
     let call = plain(Op::Call, &results, &inputs);
     let give = plain(Op::Return, &[], call.more_results());
     [Instruction::label(slow), call, give].into_iter().for_each(|instruction| out.push(instruction, slow_share));
-    Some(tidy(out))
+    Some(out)
 }

@@ -24,7 +24,6 @@
 
 mod config;
 mod embedding;
-mod library;
 mod tiering;
 
 pub use config::{Config, Engine};

@@ -10,11 +10,11 @@ use std::sync::{Mutex, PoisonError};
 use rootstock_interpreter::{self as interpreter, Interpreter, Profiling};
 use rootstock_machine::{Body, Builder, FunctionId, Kind, Op, operands};
 use rootstock_native::{self as native, Jit, Role};
+use rootstock_optimizer::Library;
 use rootstock_runtime::{Cause, Context, Request, Row, Runtime, Service, Visitor};
 use rootstock_source::Span;
 use rustc_hash::FxHashMap;
 
-use crate::library::Library;
 use crate::{Engine, Footprint};
 
 /// Compiling an instruction takes about as long as interpreting it this many times.
@@ -89,7 +89,9 @@ impl Tiers {
             Unit::Loop(..) => true,
             Unit::Shared(_) => false,
         };
-        let library = Library { runtime, interpreter: &self.interpreter, keeps_sharing: !is_known_hot };
+        let (profile, memory_size) =
+            (&|function| self.interpreter.profile(program, function), Some(runtime.memory().size()));
+        let library = Library { program, profile, memory_size, keeps_sharing: !is_known_hot };
         let (function, body, role) = match unit {
             Unit::Function(function) => (function, rootstock_optimizer::function(&library, function), Role::Whole),
             Unit::Loop(function, head) => {

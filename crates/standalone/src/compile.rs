@@ -1,8 +1,9 @@
 //! Compiling every function of a module that has never run.
 
-use rootstock_machine::{Body, Definition, FunctionId, Verified};
-use rootstock_native::{Compiled, Compiler, MemoryModel, first_entry};
-use rootstock_runtime::{Caller, Options, Program, Runtime, Thread};
+use rootstock_machine::{Definition, FunctionId, Verified};
+use rootstock_native::{Compiled, Compiler, first_entry};
+use rootstock_optimizer::Library;
+use rootstock_runtime::{Caller, Options, Runtime, Thread};
 use rootstock_source::Diagnostic;
 
 use crate::{Precompiled, Refusal};
@@ -20,7 +21,7 @@ pub(crate) fn functions(
     compiler: &mut Compiler,
 ) -> Result<Vec<(FunctionId, Compiled)>, Refusal> {
     let program = machine.runtime().program();
-    let library = Library { program, memory: compiler.memory() };
+    let library = Library { program, profile: &|_| None, memory_size: compiler.memory().size(), keeps_sharing: true };
     let compile = |(function, id): (&rootstock_machine::Function, FunctionId)| {
         let body = rootstock_optimizer::function(&library, id);
         let code = compiler.compile(&body, &|callee| program.origin(callee) == callee);
@@ -29,31 +30,4 @@ pub(crate) fn functions(
     };
     let all = module.functions.iter().zip((0..).map(FunctionId));
     all.filter(|(function, _)| !matches!(function.definition, Definition::Shared { .. })).map(compile).collect()
-}
-
-struct Library<'a> {
-    program: &'a Program,
-    memory: MemoryModel,
-}
-
-impl rootstock_optimizer::Library for Library<'_> {
-    fn inline_size(&self, function: FunctionId) -> Option<usize> {
-        (self.program.origin(function) == function).then(|| self.program.size(function))
-    }
-
-    fn body(&self, function: FunctionId) -> Body {
-        self.program.body(function)
-    }
-
-    fn profile(&self, _: FunctionId) -> Option<Vec<u32>> {
-        None
-    }
-
-    fn memory_size(&self) -> Option<u64> {
-        self.memory.size()
-    }
-
-    fn steps_run_other_code(&self) -> bool {
-        self.program.switches_at_steps()
-    }
 }

@@ -1,5 +1,6 @@
 //! The basic blocks of a function.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::{Body, Flow, Label, Op};
@@ -29,6 +30,15 @@ impl Lists {
     pub(super) fn get(&self, list: usize) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
         self.items[self.starts[list] as usize..self.starts[list + 1] as usize].iter().map(|&item| item as usize)
     }
+}
+
+/// What a profile says of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Runs {
+    /// How often it has run and been counted.
+    pub counted: u32,
+    /// How often the function or the loop that it starts was left to code that counts nothing.
+    pub handed_over: u32,
 }
 
 /// The basic blocks of a function, numbered in the order of its code. Block 0 is the entry.
@@ -159,6 +169,20 @@ impl FlowGraph {
         let mut rank = vec![0; self.reachable.len()];
         self.reverse_postorder().into_iter().enumerate().for_each(|(position, block)| rank[block] = position);
         edges().filter(|&(source, head)| rank[source] >= rank[head]).collect()
+    }
+
+    /// The head, and the blocks from which it can be reached again by one of `back_edges`.
+    ///
+    /// If the loop can also be entered elsewhere, these include the entry of the body.
+    pub fn blocks_of_loop(&self, back_edges: &[(usize, usize)], head: usize) -> BTreeSet<usize> {
+        let mut blocks = BTreeSet::from([head]);
+        let mut pending: Vec<usize> = back_edges.iter().filter(|edge| edge.1 == head).map(|edge| edge.0).collect();
+        while let Some(block) = pending.pop() {
+            if blocks.insert(block) {
+                pending.extend(self.predecessors(block));
+            }
+        }
+        blocks
     }
 
     /// Whether a block ends in a trap or is marked as seldom run.

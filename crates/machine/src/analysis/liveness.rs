@@ -69,10 +69,13 @@ impl<'a> Liveness<'a> {
 
     /// Those of `registers` that are live at the start of each of `blocks`.
     pub fn live_at(&self, blocks: &[usize], registers: impl Iterator<Item = Register>) -> Vec<Vec<Register>> {
-        let mut live = vec![Vec::new(); blocks.len()];
-        self.follow(registers, |group, bits| {
-            for (list, &block) in live.iter_mut().zip(blocks) {
-                list.extend(members(group, bits[block].live));
+        let (mut live, places) =
+            (vec![Vec::new(); blocks.len()], blocks.iter().map(|&block| block as u32).zip(0..blocks.len() as u32));
+        let places = Lists::group(self.graph.blocks().len(), places);
+        self.follow(registers, |group, bits, touched| {
+            for &block in touched {
+                let own = std::mem::take(&mut bits[block].live);
+                places.get(block).for_each(|place| live[place].extend(members(group, own)));
             }
         });
         live
@@ -85,7 +88,7 @@ impl<'a> Liveness<'a> {
             self.writers.get(register.index()).next() == Some(0) && self.readers.get(register.index()).next() != Some(0)
         };
         let mut found = Vec::new();
-        self.follow(locals.filter(|register| !set_on_entry(register)), |group, bits| {
+        self.follow(locals.filter(|register| !set_on_entry(register)), |group, bits, _| {
             if bits[0].live == 0 {
                 return;
             }
@@ -124,8 +127,13 @@ impl<'a> Liveness<'a> {
         reads
     }
 
-    /// Calls `visit` with each group of registers, and its bits at the start of every block.
-    fn follow(&self, registers: impl Iterator<Item = Register>, mut visit: impl FnMut(&[Register], &mut [Bits])) {
+    /// Calls `visit` with each group of registers, its bits at the start of every block, and the
+    /// blocks that have any.
+    fn follow(
+        &self,
+        registers: impl Iterator<Item = Register>,
+        mut visit: impl FnMut(&[Register], &mut [Bits], &[usize]),
+    ) {
         let registers: Vec<Register> = registers.filter(|&register| !self.is_local(register)).collect();
         if registers.is_empty() {
             return;
@@ -155,12 +163,16 @@ impl<'a> Liveness<'a> {
                     }
                 }
             }
-            visit(group, &mut bits);
+            visit(group, &mut bits, &touched);
             touched.drain(..).for_each(|block| bits[block] = Bits::default());
         }
     }
 }
 
-fn members(group: &[Register], bits: u64) -> impl Iterator<Item = Register> {
-    group.iter().enumerate().filter(move |(bit, _)| bits >> bit & 1 == 1).map(|(_, &register)| register)
+fn members(group: &[Register], mut bits: u64) -> impl Iterator<Item = Register> {
+    std::iter::from_fn(move || {
+        let lowest = group.get(bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(*lowest)
+    })
 }

@@ -4,6 +4,6 @@ mod flow;
 mod liveness;
 mod roots;
 
-pub use flow::FlowGraph;
+pub use flow::{FlowGraph, Runs};
 pub use liveness::{Liveness, UnsetRead};
 pub use roots::Roots;

@@ -54,10 +54,11 @@ impl Translator<'_> {
     fn receive(&mut self, registers: impl Iterator<Item = Register>, words: &[ir::Value]) {
         for (index, register) in registers.enumerate() {
             let kind = type_of(self.body.registers[register.index()]);
-            self.values[register.index()] = match words.get(index) {
+            let value = match words.get(index) {
                 Some(&word) => self.bitcast(kind, word),
                 None => self.read_context(kind, Context::transfer_offset(index)),
             };
+            self.set(register, value);
         }
     }
 
@@ -150,6 +151,12 @@ impl Translator<'_> {
             self.with_roots(|this| this.ask(request));
             self.receive(instruction.results(), &[]);
         }
+    }
+
+    /// A fill or a copy that the optimizer has made of a loop. It neither traps nor collects.
+    pub(super) fn bulk(&mut self, service: Service, inputs: &[Operand]) {
+        self.send(inputs, 0);
+        self.ask(service.into());
     }
 
     pub(super) fn trap_if(&mut self, condition: ir::Value, service: Service, arguments: &[ir::Value]) {

@@ -3,15 +3,12 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{
-    self, AliasRegionData, AtomicRmwOp, InstBuilder, InstructionData, MemFlagsData, Opcode, types,
-};
+use cranelift_codegen::ir::{self, AliasRegionData, AtomicRmwOp, InstBuilder, MemFlagsData, types};
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Group, Instruction, Kind, Op, Operand, Register};
-use rootstock_runtime::{Context, Memory, Service};
+use rootstock_runtime::{Context, Service};
 
 use super::Translator;
-use crate::MemoryModel;
 
 /// The flags of accesses to the parts of the address space, which never overlap.
 #[derive(Clone, Copy)]
@@ -46,7 +43,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn clobbers_base(&self, instruction: &Instruction) -> bool {
-        matches!(instruction.op, Op::Call | Op::Service)
+        matches!(instruction.op, Op::Call | Op::Service | Op::Fill | Op::Copy)
     }
 
     /// Whether the rest of a block uses the base before it is clobbered, if that decides it.
@@ -147,8 +144,7 @@ impl Translator<'_> {
 
     pub(super) fn guest_access(&mut self, instruction: &Instruction, access: Access) {
         let inputs = instruction.inputs();
-        let (base, offset) = (self.get(inputs[0]), self.get(inputs[1]));
-        let (address, displacement) = self.host_address(access, base, offset);
+        let (address, displacement) = self.host_address(access, inputs[0], inputs[1]);
         let flags = self.regions.guest;
         if instruction.op.info().group == Group::Thread {
             self.atomic(instruction, address);
@@ -163,9 +159,10 @@ impl Translator<'_> {
                 _ => code.istore32(flags, value, address, displacement),
             };
         } else {
-            let result = self.result_type(instruction);
+            let is_widened = self.has_wide_result(instruction) && access.bytes == 4;
+            let result = if is_widened { types::I64 } else { self.result_type(instruction) };
             let code = self.cursor.ins();
-            let value = match (access.bytes, access.signed) {
+            let value = match (access.bytes, access.signed || is_widened) {
                 (bytes, _) if bytes == result.bytes() => code.load(result, flags, address, displacement),
                 (1, false) => code.uload8(result, flags, address, displacement),
                 (1, true) => code.sload8(result, flags, address, displacement),
@@ -178,55 +175,47 @@ impl Translator<'_> {
         }
     }
 
-    /// Whether a value is plainly a multiple of a power of two, as a scaled index is.
-    fn is_multiple(&self, value: ir::Value, of: u32) -> bool {
-        let dfg = &self.cursor.func.dfg;
-        let divides = |factor: i64| factor % i64::from(of) == 0;
-        match dfg.value_def(value).inst().map(|instruction| dfg.insts[instruction]) {
-            Some(InstructionData::Binary { opcode: Opcode::Imul, args }) => {
-                args.iter().any(|&factor| self.constant(factor).is_some_and(divides))
-            }
-            Some(InstructionData::Binary { opcode: Opcode::Ishl, args }) => {
-                self.constant(args[1]).is_some_and(|count| divides(1 << (count & 31)))
-            }
-            _ => self.constant(value).is_some_and(divides),
-        }
-    }
-
     /// Where an access goes, as a register and a displacement. Without guard pages it is checked.
-    fn host_address(&mut self, access: Access, mut base: ir::Value, mut offset: ir::Value) -> (ir::Value, i32) {
-        if access.rounds {
-            // Rounding the base alone lets fields share it, and a loop hoist it.
-            if !self.is_multiple(offset, access.bytes) {
-                (base, offset) = (self.cursor.ins().iadd(base, offset), self.get(0.into()));
+    fn host_address(&mut self, access: Access, base: Operand, offset: Operand) -> (ir::Value, i32) {
+        let memory = self.values[self.base_register().index()];
+        let displacement = self.setting.memory.displacement(offset).filter(|_| !access.rounds);
+        // The guest's sum wraps, so a small negative base plus an offset can be a good address.
+        let extended = displacement.and_then(|displacement| match self.get_wide(base) {
+            None if displacement <= 0 => {
+                let base = self.get(base);
+                Some(self.cursor.ins().uextend(types::I64, base))
             }
-            base = self.cursor.ins().band_imm_s(base, -i64::from(access.bytes));
+            wide => wide,
+        });
+        if let (Some(index), Some(displacement)) = (extended, displacement) {
+            return (self.cursor.ins().iadd(memory, index), displacement);
         }
-        // In a larger memory, a good address could look negative.
-        let MemoryModel { size, guarded } = self.setting.memory;
-        let folds = guarded && size.is_some_and(|size| size + Memory::MAX_FOLDED_OFFSET <= 1 << 31);
-        let displacement =
-            self.constant(offset).filter(|offset| folds && offset.unsigned_abs() <= Memory::MAX_FOLDED_OFFSET);
-        let index = match displacement {
-            // The guest's sum wraps, so a small negative base plus an offset can be a good address.
-            Some(1..) => self.cursor.ins().sextend(types::I64, base),
-            Some(_) => self.cursor.ins().uextend(types::I64, base),
-            None => {
-                let sum = self.cursor.ins().iadd(base, offset);
-                let wide = self.cursor.ins().uextend(types::I64, sum);
-                if !guarded {
-                    let size = match size {
-                        Some(size) => self.get((size as i64).into()),
-                        None => self.read_context(types::I64, offset_of!(Context, memory_size)),
-                    };
-                    let last_valid = self.cursor.ins().iadd_imm_s(size, -i64::from(access.bytes));
-                    let is_outside = self.cursor.ins().icmp(IntCC::SignedGreaterThan, wide, last_valid);
-                    self.trap_if(is_outside, Service::OutOfBounds, &[sum]);
-                }
-                wide
+        let mut sum = match (base.word(), offset.word()) {
+            (Some(base), Some(offset)) => self.get((base.wrapping_add(offset) as i32).into()),
+            (_, Some(0)) => self.get(base),
+            _ => {
+                let (base, offset) = (self.get(base), self.get(offset));
+                self.cursor.ins().iadd(base, offset)
             }
         };
-        let memory = self.values[self.base_register().index()];
-        (self.cursor.ins().iadd(memory, index), displacement.unwrap_or(0) as i32)
+        if access.rounds {
+            sum = self.cursor.ins().band_imm_s(sum, -i64::from(access.bytes));
+        }
+        let index = match self.constant(sum) {
+            Some(address) => self.get(i64::from(address as u32).into()),
+            None => self.cursor.ins().uextend(types::I64, sum),
+        };
+        if !self.setting.memory.guarded {
+            let last_valid = match self.setting.memory.size {
+                Some(size) => self.get((size as i64 - i64::from(access.bytes)).into()),
+                None => {
+                    let size = self.read_context(types::I64, offset_of!(Context, memory_size));
+                    self.cursor.ins().iadd_imm_s(size, -i64::from(access.bytes))
+                }
+            };
+            let is_outside = self.cursor.ins().icmp(IntCC::SignedGreaterThan, index, last_valid);
+            self.trap_if(is_outside, Service::OutOfBounds, &[sum]);
+        }
+        (self.cursor.ins().iadd(memory, index), 0)
     }
 }

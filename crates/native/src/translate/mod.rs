@@ -9,6 +9,7 @@ mod calls;
 mod compute;
 mod memory;
 mod roots;
+mod wide;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::packed_option::ReservedValue;
@@ -17,6 +18,7 @@ use cranelift_codegen::ir::{self, BlockArg, BlockCall, InstBuilder, JumpTableDat
 use rootstock_machine::analysis::{FlowGraph, Liveness, Roots};
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Body, FunctionId, Instruction, Kind, Op, Operand, Register};
+use rootstock_runtime::Service;
 
 use self::calls::Signatures;
 use self::memory::Regions;
@@ -46,6 +48,7 @@ pub(crate) fn function(function: &mut ir::Function, body: &Body, roots: &Roots, 
         position: 0,
         signatures: Signatures::default(),
         values: vec![ir::Value::reserved_value(); body.registers.len() + 1],
+        is_wide: wide::registers(body, setting.memory),
         blocks: Vec::new(),
         is_cold: false,
         is_leaf: true,
@@ -83,6 +86,7 @@ struct Translator<'a> {
     signatures: Signatures,
     /// The value of each register, and last of all the base of guest memory.
     values: Vec<ir::Value>,
+    is_wide: Vec<bool>,
     blocks: Vec<Block>,
     /// Whether the code being translated is seldom run.
     is_cold: bool,
@@ -92,25 +96,26 @@ struct Translator<'a> {
 impl Translator<'_> {
     fn plan_blocks(&mut self) {
         let (body, graph) = (self.body, self.graph);
-        let mut writes = vec![0_u8; body.registers.len()];
-        writes[..body.signature.parameters.len()].fill(1);
-        for register in body.instructions.iter().flat_map(Instruction::results) {
-            writes[register.index()] = writes[register.index()].saturating_add(1);
-        }
         // The collector writes references too.
-        let is_rewritten =
-            |register: &Register| writes[register.index()] > 1 || body.registers[register.index()] == Kind::Ref;
-        let rewritten = (0..writes.len() as u32).map(Register).filter(is_rewritten);
-        let live = Liveness::new(body, graph).live_at(&graph.blocks().collect::<Vec<_>>(), rewritten);
+        let references = (0..).map(Register).zip(&body.registers).filter(|(_, kind)| **kind == Kind::Ref);
+        let mut rewritten: Vec<_> =
+            references.map(|(register, _)| register).chain(body.rewritten_registers()).collect();
+        rewritten.sort_unstable();
+        rewritten.dedup();
+        let live = Liveness::new(body, graph).live_at(&graph.blocks().collect::<Vec<_>>(), rewritten.into_iter());
         for ((index, mut carried), needs_base) in live.into_iter().enumerate().zip(self.blocks_that_need_base()) {
             carried.extend(needs_base.then(|| self.base_register()));
-            let dfg = &mut self.cursor.func.dfg;
-            let block = dfg.make_block();
+            let block = self.cursor.func.dfg.make_block();
             let joined = if graph.predecessors(index).len() > 1 { &carried[..] } else { &[] };
-            let kind = |register: &Register| body.registers.get(register.index()).copied().unwrap_or(Kind::I64);
-            let values = joined.iter().map(|register| dfg.append_block_param(block, type_of(kind(register)))).collect();
+            let values = joined.iter().map(|&register| self.add_parameter(block, register)).collect();
             self.blocks.push(Block { block, carried, values });
         }
+    }
+
+    /// Gives a block a parameter for a register.
+    fn add_parameter(&mut self, block: ir::Block, register: Register) -> ir::Value {
+        let kind = self.body.registers.get(register.index()).filter(|_| !self.is_wide[register.index()]);
+        self.cursor.func.dfg.append_block_param(block, kind.map_or(types::I64, |&kind| type_of(kind)))
     }
 
     fn block(&mut self, index: usize) {
@@ -173,6 +178,9 @@ impl Translator<'_> {
     fn get(&mut self, operand: Operand) -> ir::Value {
         let word = operand.word().unwrap_or(0);
         match (operand, self.body.kind_of(operand)) {
+            (Operand::Register(register), _) if self.is_wide[register.index()] => {
+                self.cursor.ins().ireduce(types::I32, self.values[register.index()])
+            }
             (Operand::Register(register), _) => self.values[register.index()],
             (_, Some(Kind::F64)) => self.cursor.ins().f64const(f64::from_bits(word)),
             (_, Some(Kind::I64)) => self.cursor.ins().iconst(types::I64, word as i64),
@@ -188,8 +196,28 @@ impl Translator<'_> {
         type_of(self.body.kind_of(instruction.operands[0]).unwrap_or(Kind::I32))
     }
 
+    /// The value of an operand that is [wide](wide), or else constant.
+    fn get_wide(&mut self, operand: Operand) -> Option<ir::Value> {
+        match operand {
+            Operand::Register(register) => self.is_wide[register.index()].then(|| self.values[register.index()]),
+            _ => operand.word().map(|word| self.get((word as i64).into())),
+        }
+    }
+
+    /// Sets a register. One that is wide takes a value of either width.
+    fn set(&mut self, register: Register, mut value: ir::Value) {
+        if self.is_wide[register.index()] && self.type_of(value) == types::I32 {
+            value = self.cursor.ins().sextend(types::I64, value);
+        }
+        self.values[register.index()] = value;
+    }
+
     fn set_result(&mut self, instruction: &Instruction, value: ir::Value) {
-        instruction.results().for_each(|register| self.values[register.index()] = value);
+        instruction.results().for_each(|register| self.set(register, value));
+    }
+
+    fn has_wide_result(&self, instruction: &Instruction) -> bool {
+        instruction.results().any(|result| self.is_wide[result.index()])
     }
 
     fn instruction(&mut self, block: usize, instruction: &Instruction) {
@@ -201,6 +229,8 @@ impl Translator<'_> {
             Op::Call | Op::TailCall => self.call(instruction),
             Op::Return => self.give_results(inputs),
             Op::Service | Op::Trap => self.service(instruction),
+            Op::Fill => self.bulk(Service::Fill, inputs),
+            Op::Copy => self.bulk(Service::Copy, inputs),
             Op::Tick => self.tick(),
             Op::MarkCard => self.mark_card(inputs),
             Op::Release if self.setting.reorders_stores => _ = self.cursor.ins().fence(),
@@ -215,7 +245,7 @@ impl Translator<'_> {
                     let (taken, next) = (self.edge(self.block_of(inputs[2])), self.edge(block + 1));
                     self.cursor.ins().brif(holds, taken.0, &taken.1, next.0, &next.1);
                 } else {
-                    let value = self.compute(instruction);
+                    let value = self.compute_wide(instruction).unwrap_or_else(|| self.compute(instruction));
                     self.set_result(instruction, value);
                 }
             }

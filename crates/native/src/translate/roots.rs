@@ -20,14 +20,17 @@ impl Translator<'_> {
         slots[slot].size = slots[slot].size.max(4 * live.len() as u32);
         let address = self.cursor.ins().stack_addr(types::I64, slot, 0);
         for (register, offset) in live.iter().zip((0..).step_by(4)) {
-            self.cursor.ins().store(self.regions.host, self.values[register.index()], address, offset);
+            let reference = self.get((*register).into());
+            self.cursor.ins().store(self.regions.host, reference, address, offset);
         }
         let made = make(self);
+        let address = self.cursor.ins().stack_addr(types::I64, slot, 0);
         for (register, offset) in live.iter().zip((0..).step_by(4)) {
             // A plain load can merge into its user, and x86-64 then keeps the slot's address in a
             // register, which goes stale when the stack moves. A widening one never merges.
-            let wide = self.cursor.ins().uload32(self.regions.host, address, offset);
-            self.values[register.index()] = self.cursor.ins().ireduce(types::I32, wide);
+            let wide = self.cursor.ins().sload32(self.regions.host, address, offset);
+            self.values[register.index()] =
+                if self.is_wide[register.index()] { wide } else { self.cursor.ins().ireduce(types::I32, wide) };
         }
         made
     }
@@ -43,7 +46,7 @@ impl Translator<'_> {
             this.cursor.ins().jump(rest, &moved);
         });
         for register in live {
-            self.values[register.index()] = self.cursor.func.dfg.append_block_param(rest, types::I32);
+            self.values[register.index()] = self.add_parameter(rest, *register);
         }
     }
 }
