@@ -179,6 +179,28 @@ fn the_time_limit_ends_a_sleep_and_cannot_be_caught() {
 }
 
 #[test]
+fn the_time_limit_ends_every_kind_of_loop() {
+    let others = "DATA place = i32 0\nDATA node OBJECT 8 [4] = zeros 4\nspin(): ()\nCODE\n.again:\n JUMP .again
+        yield(): ()\nCODE\n.again:\n SUSPEND nil\n JUMP .again
+        regions(): ()\nCODE\n.again:\n DISABLE_PREEMPTION\n ENABLE_PREEMPTION\n JUMP .again";
+    for (start, round) in [
+        ("", ""),
+        ("", "CALL sleep, 1"),
+        ("SPAWN $thread = spin", "WAIT place, 0, 0"),
+        ("COROUTINE $c = yield", "RESUME_FOR $state = $c, 10"),
+        ("COROUTINE $c = regions", "RESUME_FOR $state = $c, 1000000000000"),
+        ("NEW $object = node", "CALL collect"),
+    ] {
+        let text = format!("{others}\nmain(): ()\nCODE\n{start}\n.again:\n{round}\nJUMP .again");
+        for (engine, seed) in [(Engine::Interpreter, None), (Engine::Native, None), (Engine::Auto, Some(7))] {
+            let trap =
+                trap_of(&text, Config { engine, seed, timeout: Some(Duration::from_millis(30)), ..Config::default() });
+            assert!(matches!(trap.cause, Cause::Timeout), "{round}: {}", trap.cause);
+        }
+    }
+}
+
+#[test]
 fn a_seed_alone_decides_a_race() {
     let text = "DATA count = i64 0\nadd(): ()\nCODE\n SET $round = 0\n.more:\n LOAD $n = count, 0\n ADD $n = $n, 1\n STORE count, 0, $n
         ADD $round = $round, 1\n JLT $round, 500, .more\n RET\nmain(): ()\nCODE\n SPAWN $t = add\n CALL add\n JOIN $t

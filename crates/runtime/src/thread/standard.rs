@@ -83,7 +83,10 @@ impl<E: Engine> Thread<E> {
                 let (address, capacity) = self.arguments();
                 self.deliver(&self.caught.clone().into_bytes(), address, capacity)?;
             }
-            Standard::Collect => while self.collect(Extent::Major)?.is_none() {},
+            Standard::Collect => {
+                while self.collect(Extent::Major)?.is_none() {}
+                self.check_time()?;
+            }
             Standard::Sleep => self.sleep(self.arguments())?,
             Standard::Clock => self.answer(self.clock()),
             Standard::ThreadNumber => self.answer(self.number),
@@ -199,6 +202,6 @@ impl<E: Engine> Thread<E> {
             runtime.memory().write(address, &contents).ok().map(|()| (address, size))
         });
         self.answer(block.unwrap_or((0, 0)));
-        Ok(())
+        self.check_time()
     }
 }

@@ -16,6 +16,9 @@ const SLICE: u64 = 4000;
 pub(super) struct Steps {
     /// The ticks that were last handed out.
     issued: u64,
+    /// The steps of this slice that are settled. A change of the chain must not start a new slice, or a loop that
+    /// makes one in each round would never look.
+    sliced: u64,
     pub(super) deadline: Option<Instant>,
     /// Whether any segment of the chain has a budget.
     pub(super) is_budgeted: bool,
@@ -44,6 +47,7 @@ impl<E: Engine> Thread<E> {
     pub(super) fn settle_steps(&mut self) {
         let unspent = std::mem::take(&mut self.context.ticks).max(0) as u64;
         let spent = std::mem::take(&mut self.steps.issued) - unspent;
+        self.steps.sliced += spent;
         if self.shared.runtime.max_steps.is_some() {
             self.shared.steps_left.fetch_add(unspent, Relaxed);
         }
@@ -53,7 +57,7 @@ impl<E: Engine> Thread<E> {
     }
 
     pub(super) fn issue_steps(&mut self) {
-        let mut ticks = SLICE;
+        let mut ticks = SLICE - self.steps.sliced;
         if self.steps.is_budgeted {
             self.steps.is_budgeted = self.waiting.iter().chain([&self.current]).any(|segment| segment.budget.is_some());
             ticks = self.running_budgets().fold(ticks, |least, (_, budget)| least.min(*budget));
@@ -67,6 +71,7 @@ impl<E: Engine> Thread<E> {
     /// Deals with a step that has found no tick left.
     pub(super) fn renew_steps(&mut self) -> Result<(), Stop> {
         self.settle_steps();
+        self.steps.sliced = 0;
         self.check_time()?;
         self.safepoint()?;
         if self.steps.is_budgeted {
