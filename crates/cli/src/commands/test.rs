@@ -39,6 +39,9 @@ pub struct Arguments {
 pub fn test(arguments: &Arguments) -> Result<Status, Failure> {
     let start = Instant::now();
     let (cases, untested) = find_cases(&arguments.folder, arguments.ending.as_deref(), arguments.compile.is_some())?;
+    if arguments.compile.is_some() {
+        Compiler::end_on_signals().map_err(|error| Failure::refusal(format!("cannot catch Ctrl-C: {error}")))?;
+    }
     let grades = grade_all(&cases, arguments)?;
     deliver(report(arguments.format, &grades, &untested, start.elapsed()).as_bytes())?;
     Ok(if grades.iter().all(|grade| grade.verdict == Verdict::Passed) { Status::SUCCESS } else { Status::REFUSED })

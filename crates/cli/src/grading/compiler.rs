@@ -7,17 +7,26 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::str::FromStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rootstock::source::MAX_SOURCE_BYTES;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 /// The most that is kept of what a compiler says.
 const MESSAGE_BYTES: usize = 4096;
 
 /// How often a compiler that writes nothing is looked at.
 const GLANCE: Duration = Duration::from_millis(20);
+
+/// The compilers that are running. Each has a process group of its own, which Ctrl-C does not reach.
+fn running() -> MutexGuard<'static, Vec<Pid>> {
+    static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The words of a command. No shell reads them.
 #[derive(Clone)]
@@ -34,6 +43,19 @@ impl FromStr for Compiler {
 }
 
 impl Compiler {
+    /// Makes a signal that ends this process end the compilers first.
+    pub fn end_on_signals() -> io::Result<()> {
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let watch = move || {
+            for signal in &mut signals {
+                let groups = running();
+                groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
+                _ = signal_hook::low_level::emulate_default_handler(signal);
+            }
+        };
+        std::thread::Builder::new().spawn(watch).map(drop)
+    }
+
     /// What it prints for a source, or else why it has failed.
     pub fn compile(&self, source: &Path, timeout: Duration) -> Result<Vec<u8>, String> {
         // A name must not look like an option.
@@ -46,14 +68,19 @@ impl Compiler {
         let words: Vec<OsString> = self.0.iter().map(fill).collect();
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let mut groups = running();
         let mut child = command.spawn().map_err(|error| format!("cannot start {}: {error}", words[0].display()))?;
+        let group = Pid::from_child(&child);
+        groups.push(group);
+        drop(groups);
         let mut written = [Vec::new(), Vec::new()];
         let ending = collect(&mut child, timeout, &mut written);
         if ending.is_err() {
             // With whatever it has started.
-            _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+            _ = kill_process_group(group, Signal::KILL);
             _ = child.wait();
         }
+        running().retain(|&other| other != group);
         let [output, messages] = written;
         let reason = match ending {
             Ok(status) if status.success() => return Ok(output),

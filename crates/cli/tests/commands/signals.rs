@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -24,4 +24,20 @@ fn a_program_that_is_told_to_end_delivers_its_output() {
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     let ended = child.wait_with_output().unwrap();
     assert_eq!((ended.status.signal(), &ended.stdout[..]), (Some(Signal::TERM.as_raw()), &b"42"[..]));
+}
+
+#[test]
+fn an_interrupt_ends_the_compiler_under_test() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("slow.tig"), "exec 3>alive; sleep 60; echo late >&3").unwrap();
+    fs::write(folder.path().join("slow.stdout"), "").unwrap();
+    assert!(Command::new("mkfifo").arg("alive").current_dir(&folder).status().unwrap().success());
+    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
+    command.args(["test", "--compile", "sh {}", "--ending", "tig", "."]).current_dir(&folder);
+    let mut child = command.spawn().unwrap();
+    // This opens when the compiler has started, and ends when it and its own child have.
+    let alive = fs::File::open(folder.path().join("alive")).unwrap();
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(Signal::INT.as_raw()));
+    assert_eq!(std::io::read_to_string(alive).unwrap(), "");
 }
