@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use rootstock::machine::{Refusal, combine};
+use rootstock::machine::{Refusal, Verified, combine, link};
 use rootstock::source::{Diagnostic, Severity, Sources, Span};
+use rootstock::{Config, Machine};
 use rootstock_tree::{Instrumentation, Program, Rules, lower, parse};
 use serde_json::{Value, json};
 
@@ -33,46 +34,69 @@ pub struct Arguments {
     /// Also require a Tree program to be in SSA form, with each use dominated by its definition
     #[arg(long)]
     ssa: bool,
+    /// Also link the files as one program, and require all its imports to be defined
+    #[arg(long)]
+    link: bool,
 }
 
 /// Checks each file alone, so that they may be separate programs, or a client without its library.
 pub fn check(arguments: &Arguments) -> Result<Status, Failure> {
-    let (mut status, mut objects) = (Status::SUCCESS, Vec::new());
-    for path in &arguments.files.paths {
-        let (sources, mut problems) = match problems(path, arguments) {
-            Ok(found) => found,
+    let (paths, mut objects, mut modules) = (&arguments.files.paths, Vec::new(), Vec::new());
+    let mut report = |path: &Path, found: Result<(Sources, Vec<Diagnostic>), Failure>| {
+        let (sources, mut problems) = match found {
             Err(Failure::Refused(Refusal { sources, errors })) => (sources, errors),
-            Err(other) => return Err(other),
+            other => other?,
         };
         if arguments.files.deny_warnings {
             problems.iter_mut().for_each(|problem| problem.severity = Severity::Error);
-        }
-        if problems.iter().any(|problem| problem.severity == Severity::Error) {
-            status = Status::REFUSED;
         }
         match arguments.format {
             Format::Text => tell(&problems, &sources),
             Format::Json => objects.extend(problems.iter().map(|problem| object(path, problem, &sources).to_string())),
         }
+        Ok::<_, Failure>(problems.iter().all(|problem| problem.severity != Severity::Error))
+    };
+    let mut is_sound = true;
+    for path in paths {
+        is_sound &= report(path, problems(path, arguments, |module| modules.extend(arguments.link.then_some(module))))?;
+    }
+    if arguments.link && modules.len() == paths.len() {
+        is_sound &= report(&paths[0], load(modules).map(|()| Default::default()))?;
     }
     if arguments.format == Format::Json {
         deliver(format!("[{}]\n", objects.join(",\n ")).as_bytes())?;
     }
-    Ok(status)
+    Ok(if is_sound { Status::SUCCESS } else { Status::REFUSED })
 }
 
-fn problems(path: &Path, arguments: &Arguments) -> Result<(Sources, Vec<Diagnostic>), Failure> {
+/// Does all that `run` does before the program starts.
+fn load(modules: Vec<Verified>) -> Result<(), Failure> {
+    let module = link(modules.into_iter().map(Verified::into_module))?;
+    let loaded = Machine::new(Config::default()).and_then(|mut machine| machine.load(&module));
+    loaded.map(drop).map_err(|error| Failure::at(&module.sources, *error))
+}
+
+/// The errors and warnings of a file. If it has a module, `keep` gets that.
+fn problems(
+    path: &Path,
+    arguments: &Arguments,
+    keep: impl FnOnce(Verified),
+) -> Result<(Sources, Vec<Diagnostic>), Failure> {
     let (language, source) = (Language::of(path, arguments.files.language), read(path)?);
     if language != Language::Tree {
         let (module, warnings) = compile_with_warnings(language, source)?;
-        return Ok((combine([module])?.sources.clone(), warnings));
+        let sources = module.sources.clone();
+        keep(combine([module])?);
+        return Ok((sources, warnings));
     }
     let program = Program::new(parse(source)?);
     let mut problems = program.errors(Rules::Rootstock);
     if problems.is_empty() {
         // The machine has limits of its own.
-        problems
-            .extend(combine([lower(&program, Instrumentation::default())]).err().into_iter().flat_map(|it| it.errors));
+        match combine([lower(&program, Instrumentation::default())]) {
+            Ok(module) => keep(module),
+            Err(refusal) => problems = refusal.errors,
+        }
     }
     if arguments.lir {
         problems.extend(program.lir_errors());

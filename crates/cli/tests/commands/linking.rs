@@ -96,3 +96,13 @@ fn a_program_gets_its_arguments() {
     let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/rasm");
     assert_eq!(rootstock(examples, "run hello.rasm -- Ada -x", 0), "Hello, Ada!\nHello, -x!\n");
 }
+
+#[test]
+fn check_finds_what_linking_and_loading_would() {
+    let folder = project();
+    rootstock(&folder, "check --link client.rasm library.rasm", 0);
+    assert!(rootstock(&folder, "check --link client.rasm", 1).contains("no file defines the template `bytes`"));
+    fs::write(folder.path().join("needy.rasm"), "IMPORT one(): ()\nIMPORT two(): ()\nIMPORT DATA three").unwrap();
+    let said = rootstock(&folder, "check --link --format json needy.rasm", 1);
+    assert!(said.contains("`one` is imported") && said.contains("also missing: `two`, `three`"), "{said}");
+}

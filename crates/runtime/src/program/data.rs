@@ -43,7 +43,7 @@ impl Program {
     ) -> Result<Vec<u32>, Refusal> {
         let import = |data: &Data| match (data.symbol.linkage, tables.exports.get(&data.symbol.name)) {
             (Linkage::Import, Some(&Export::Data(address))) => Ok(address),
-            (Linkage::Import, _) => Err(missing(&data.symbol, "data")),
+            (Linkage::Import, _) => Err(missing(tables, module, &data.symbol, "data")),
             _ => Ok(0),
         };
         let mut addresses = module.data.iter().map(import).collect::<Result<Vec<u32>, _>>()?;

@@ -42,8 +42,17 @@ pub(super) fn refuse(symbol: &Symbol, fault: impl std::fmt::Display) -> Refusal 
     Diagnostic::error(symbol.span, format!("`{}` {fault}", symbol.name)).into()
 }
 
-pub(super) fn missing(symbol: &Symbol, what: &str) -> Refusal {
-    refuse(symbol, format_args!("is imported, but there is no {what} of that name"))
+/// The refusal of one import, which names the others that nothing defines.
+pub(super) fn missing(tables: &Tables, module: &Module, symbol: &Symbol, what: &str) -> Refusal {
+    let mut refusal = refuse(symbol, format_args!("is imported, but there is no {what} of that name"));
+    let is_known = |name: &String| {
+        tables.exports.contains_key(name) || tables.host_functions.contains_key(name) || Standard::named(name).is_some()
+    };
+    let imports = module.symbols().map(|(_, other)| other).filter(|other| other.linkage == Linkage::Import);
+    let others = imports.map(|other| &other.name).filter(|&name| *name != symbol.name && !is_known(name));
+    let others: Vec<String> = others.map(|name| format!("`{name}`")).collect();
+    refusal.notes.extend((!others.is_empty()).then(|| format!("also missing: {}", others.join(", "))));
+    refusal
 }
 
 fn mismatch(symbol: &Symbol, wanted: &impl std::fmt::Display, found: &impl std::fmt::Display) -> Refusal {
@@ -153,7 +162,8 @@ impl Program {
                 agree(&host.signature)?;
                 Implementation::Host(Box::new(host.clone()))
             } else {
-                let standard = Standard::named(&symbol.name).ok_or_else(|| missing(symbol, "function"))?;
+                let standard =
+                    Standard::named(&symbol.name).ok_or_else(|| missing(tables, module, symbol, "function"))?;
                 agree(&standard.signature())?;
                 Implementation::Standard(standard)
             };
@@ -171,7 +181,7 @@ impl Program {
                 let found = &self.modules[module as usize].module.dynamics[index as usize].holds;
                 if *found == dynamic.holds { Ok(slot) } else { Err(mismatch(&dynamic.symbol, &dynamic.holds, found)) }
             }
-            _ => Err(missing(&dynamic.symbol, "overridable symbol")),
+            _ => Err(missing(tables, module, &dynamic.symbol, "overridable symbol")),
         };
         module.dynamics.iter().map(place).collect()
     }
