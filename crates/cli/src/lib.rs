@@ -33,6 +33,9 @@ The status is the program's; or 1 if it is refused, 64 for a wrong command line,
 Messages have colour on a terminal, unless NO_COLOR is set.
 Example: rootstock run sort.hir < numbers.txt";
 
+#[global_allocator]
+static ALLOCATOR: rootstock::EndWhenExhausted = rootstock::EndWhenExhausted;
+
 /// A virtual machine for people who write compilers.
 #[derive(Parser)]
 #[command(name = "rootstock", version, defer = true, after_help = AFTER_HELP)]

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use rootstock_machine::FunctionId;
 use rootstock_machine::limits::MAX_STACK_BYTES;
-use rootstock_runtime::{Activation, Context, Row, Visitor};
+use rootstock_runtime::{Activation, Context, Row, Visitor, try_to};
 use rootstock_source::Span;
 
 use crate::decode::Routine;
@@ -75,7 +75,7 @@ impl Stack {
     pub(crate) fn grow(&mut self, size: usize) -> bool {
         let most = MAX_STACK_BYTES / size_of::<u64>();
         let roomy = size.max(2 * self.words.len()).min(most);
-        let possible = size <= most && self.words.try_reserve_exact(roomy - self.words.len()).is_ok();
+        let possible = size <= most && try_to(|| self.words.try_reserve_exact(roomy - self.words.len()));
         if possible {
             self.words.resize(roomy, 0);
         }

@@ -22,9 +22,10 @@ impl Arena {
 
     /// As large an arena as a machine with this memory can afford.
     pub(crate) fn beside(memory: &Memory) -> Result<Arena, Cause> {
-        // Without guard pages, address space is scarce: the stack needs its share.
-        let most = if memory.is_guarded() { MAX_NATIVE_CODE_BYTES } else { MAX_NATIVE_CODE_BYTES / 2 };
-        (0..8).find_map(|halvings| Arena::of(most >> halvings).ok()).ok_or(FULL)
+        // Without guard pages, address space is scarce: the stacks and the compiler need most of what is left.
+        let is_affordable = |&size: &usize| memory.is_guarded() || Mapping::reserve(8 * size).is_some();
+        let sizes = (0..10).map(|halvings| MAX_NATIVE_CODE_BYTES >> halvings);
+        sizes.filter(is_affordable).find_map(|size| Arena::of(size).ok()).ok_or(FULL)
     }
 
     /// The first free address that is a multiple of `alignment`.

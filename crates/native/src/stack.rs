@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use rootstock_machine::FunctionId;
 use rootstock_machine::limits::MAX_STACK_BYTES;
-use rootstock_runtime::{Context, Request, Row, Service};
+use rootstock_runtime::{Context, Request, Row, Service, try_to};
 
 use crate::convention::{COMPILE, FAULT, GROW, Word};
 use crate::faults;
@@ -123,8 +123,9 @@ impl Stack {
                 }
                 State::Paused { pointer } => (switch::resume_other, pointer, 0),
                 State::Starting { entry } => {
-                    if self.memory.capacity() == 0 {
-                        self.memory.reserve_exact(FIRST_BYTES / size_of::<u128>());
+                    let words = FIRST_BYTES / size_of::<u128>();
+                    if self.memory.capacity() == 0 && !try_to(|| self.memory.try_reserve_exact(words)) {
+                        return Pause::Overflow;
                     }
                     (switch::start, self.top(), entry)
                 }
@@ -177,7 +178,7 @@ impl Stack {
         // There may be a million small stacks, so they get little more than they need.
         let size = if needed < SMALL_BYTES || stress { needed + 64 } else { 2 * needed }.min(MAX_STACK_BYTES);
         let mut larger = Vec::new();
-        (needed <= size).then(|| larger.try_reserve_exact(size.div_ceil(size_of::<u128>())).ok())??;
+        (needed <= size && try_to(|| larger.try_reserve_exact(size.div_ceil(size_of::<u128>())))).then_some(())?;
         let old_top = self.top();
         let mut old = std::mem::replace(&mut self.memory, larger);
         let distance = self.top().wrapping_sub(old_top);

@@ -36,13 +36,18 @@ impl Runtime {
     }
 }
 
-extern "C" fn deliver_and_end(signal: libc::c_int) {
+/// Writes what is buffered, for a process that is about to end.
+pub(crate) fn deliver_output() {
     // SAFETY: `alarm` may be called in a handler.
     unsafe { libc::alarm(GRACE_SECONDS) };
-    // If the lock is taken, the signal has come in the middle of a write.
+    // If the lock is taken, the end has come in the middle of a write.
     if let Some(Ok(mut output)) = OUTPUT.get().map(|output| output.try_lock()) {
         _ = output.flush();
     }
-    // SAFETY: so may `raise`. The signal has its default action again.
+}
+
+extern "C" fn deliver_and_end(signal: libc::c_int) {
+    deliver_output();
+    // SAFETY: `raise` may be called in a handler. The signal has its default action again.
     unsafe { libc::raise(signal) };
 }

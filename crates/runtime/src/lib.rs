@@ -11,6 +11,7 @@ mod context;
 mod coroutines;
 mod data_stack;
 mod engine;
+mod exhaustion;
 pub mod float_text;
 mod handover;
 mod heap;
@@ -32,6 +33,9 @@ mod words;
 pub use console::{Capture, Streams};
 pub use context::Context;
 pub use engine::Engine;
+#[cfg(unix)]
+pub use exhaustion::EndWhenExhausted;
+pub use exhaustion::try_to;
 pub use heap::{Handle, Reference};
 pub use host::{Caller, Function, HostFunction, Typed};
 pub use memory::{Mapping, Memory, Protection, View};

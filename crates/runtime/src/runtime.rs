@@ -11,7 +11,7 @@ use rootstock_source::{Diagnostic, Span};
 use crate::console::{Input, Output};
 use crate::heap::Heap;
 use crate::memory::Allocator;
-use crate::{Context, Loaded, Memory, Program, Streams};
+use crate::{Context, Loaded, Memory, Program, Streams, exhaustion};
 
 /// Locks a mutex. A panic in a host's stream or function leaves our own data sound.
 #[inline]
@@ -136,6 +136,7 @@ impl Runtime {
             let refusal = || Diagnostic::error(Span::NONE, "the system cannot give memory for the collector");
             *heap = Some(Heap::new(&self.memory, self.stress).ok_or_else(refusal)?);
         }
+        exhaustion::HAS_LOADED.store(true, Relaxed);
         self.program.load(module, &self.memory, &self.allocator)
     }
 

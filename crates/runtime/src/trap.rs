@@ -51,7 +51,7 @@ pub enum Cause {
     #[error("address {} is outside memory, which has {size} bytes", signed_if_wild(*address, *size))]
     OutOfBounds {
         /// The first byte of the access that is not in memory.
-        address: u32,
+        address: u64,
         /// The size of memory.
         size: u64,
     },
@@ -117,8 +117,8 @@ impl Cause {
 }
 
 /// An address far above memory most likely came from a negative number.
-fn signed_if_wild(address: u32, size: u64) -> i64 {
-    if size <= 1 << 31 { (address as i32).into() } else { address.into() }
+fn signed_if_wild(address: u64, size: u64) -> i64 {
+    if size <= 1 << 31 { (address as i32).into() } else { address as i64 }
 }
 
 /// A run-time error, and where it happened.

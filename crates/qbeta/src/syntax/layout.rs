@@ -42,7 +42,7 @@ impl<'a> Layout<'a> {
             text,
             lexer: Lexer::new(text, part),
             brackets,
-            tokens: Vec::with_capacity(part.range().len() / 4),
+            tokens: Vec::with_capacity(part.range().len().min(1 << 20) / 4),
             blocks: Vec::new(),
             open: Vec::new(),
             unclosed: false,

@@ -107,7 +107,7 @@ impl Memory {
     /// The error for an access from `address` on that leaves memory.
     #[cold]
     pub(crate) fn out_of_bounds(&self, address: u32) -> Cause {
-        Cause::OutOfBounds { address: u64::from(address).max(self.size) as u32, size: self.size }
+        Cause::OutOfBounds { address: u64::from(address).max(self.size), size: self.size }
     }
 
     /// A copy of its base and size, which a hot loop can keep in registers.

@@ -7,7 +7,9 @@ use rootstock_machine::Op;
 use super::{Shared, Thread};
 use crate::runtime::lock;
 use crate::scheduler::{Channel, State, Wait};
-use crate::{Cause, Engine};
+use crate::{Cause, Engine, try_to};
+
+const NO_ROOM: Cause = Cause::OutOfMemory("channels");
 
 /// A mutex holds twice the number of the thread that has it, plus this if others may be waiting.
 const CONTENDED: u32 = 1;
@@ -94,7 +96,8 @@ impl<E: Engine> Thread<E> {
         let capacity = usize::try_from(capacity).ok().filter(|&capacity| capacity > 0);
         let capacity = capacity.ok_or_else(|| Cause::Error("channel: the capacity must be at least 1".into()))?;
         let mut state = lock(&self.shared.scheduler.state);
-        let number = state.last_channel.checked_add(1).ok_or(Cause::OutOfMemory("channels"))?;
+        let number =
+            state.last_channel.checked_add(1).filter(|_| try_to(|| state.channels.try_reserve(1))).ok_or(NO_ROOM)?;
         state.channels.insert(number, Channel { queue: VecDeque::new(), capacity, is_closed: false });
         state.last_channel = number;
         Ok(number)
@@ -107,7 +110,7 @@ impl<E: Engine> Thread<E> {
             let open = channel(&mut state, number)?.filter(|channel| !channel.is_closed);
             let open = open.ok_or_else(|| Cause::Error(format!("send: channel {number} is closed")))?;
             if open.queue.len() < open.capacity {
-                open.queue.try_reserve(1).map_err(|_| Cause::OutOfMemory("channels"))?;
+                try_to(|| open.queue.try_reserve(1)).then_some(()).ok_or(NO_ROOM)?;
                 open.queue.push_back(word);
                 state.wake(1, |wait| wait == Wait::Message(number));
                 return Ok(());

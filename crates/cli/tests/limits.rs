@@ -1,0 +1,95 @@
+//! A system that gives too little: of address space, of disk, of a reader or of input.
+#![cfg(target_os = "linux")]
+
+mod runner;
+
+use std::fs::{self, File};
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+const ROOTSTOCK: &str = env!("CARGO_BIN_EXE_rootstock");
+const MAIN: &str = "main(): ()\nCODE\n";
+
+/// A folder that holds `program.rasm`.
+fn project(text: &str) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("program.rasm"), text).unwrap();
+    folder
+}
+
+fn run(folder: &TempDir, options: &str) -> Command {
+    let mut command = runner::command(ROOTSTOCK);
+    command.args(["run", "program.rasm"]).args(options.split_whitespace()).current_dir(folder);
+    command
+}
+
+#[track_caller]
+fn ends(ended: &Output, status: i32, message: &str) {
+    let said = String::from_utf8_lossy(&ended.stderr);
+    assert!(ended.status.code() == Some(status) && said.contains(message), "{}: {said}", ended.status);
+}
+
+/// Runs under `ulimit -v`. Gives nothing under an emulator, which would take the cap for itself.
+fn capped(folder: &TempDir, options: &str) -> Option<Output> {
+    let command = Some(run(folder, options)).filter(|command| command.get_program() == ROOTSTOCK)?;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "ulimit -v 150000 && exec \"$@\"", "sh", ROOTSTOCK]).args(command.get_args());
+    Some(shell.current_dir(folder).output().unwrap())
+}
+
+#[test]
+fn a_source_is_refused_by_its_size_or_for_want_of_memory() {
+    let folder = project("");
+    let file = File::options().write(true).open(folder.path().join("program.rasm")).unwrap();
+    for (size, message) in [(256 << 20, "out of memory"), ((256 << 20) + 1, "passes the limit of 256 MiB")] {
+        file.set_len(size).unwrap();
+        capped(&folder, "").inspect(|ended| ends(ended, 1, message));
+    }
+}
+
+#[test]
+fn a_program_that_uses_up_the_host_keeps_its_output() {
+    let recursion = "CALL deep\nRET\ndeep(): ()\nCODE\nCALL deep\nCALL flush\nRET";
+    let marks = "CALL deep, 0\nRET\ndeep($mark: i64): ()\nCODE\nCALL_MARKED $how = deep\nRET";
+    let channels = ".again:\nCALL $channel = channel, 1\nJUMP .again";
+    for (code, message) in [(recursion, "stack overflow"), (marks, "error: "), (channels, "out of memory")] {
+        let folder = project(&format!("{MAIN}CALL write_int, 1, 42\n{code}"));
+        for ended in ["--engine interpreter", "--engine native"].iter().filter_map(|engine| capped(&folder, engine)) {
+            ends(&ended, 120, message);
+            assert_eq!(ended.stdout, b"42");
+        }
+    }
+}
+
+#[test]
+fn memory_has_at_most_four_gibibytes() {
+    let folder = project(&format!("{MAIN}STORE8 -1, 0, 7\nSTORE16 -1, 0, 7\nRET"));
+    let ended = |size: &str| run(&folder, &format!("--memory-size {size}")).output().unwrap();
+    ends(&ended("4G"), 120, "address 4294967296 is outside memory");
+    ends(&ended("4294967297"), 1, "passes the limit of 4 GiB");
+    capped(&folder, "--memory-size 4G").inspect(|ended| ends(ended, 1, "the system cannot give"));
+}
+
+#[test]
+fn output_that_cannot_be_delivered_ends_the_run() {
+    let folder = project(&format!("{MAIN}.again:\nCALL write_int, 1, 42\nJUMP .again"));
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    ends(&run(&folder, "").stdout(full).output().unwrap(), 120, "No space left on device");
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    ends(&run(&folder, "--timeout 0.1").stdout(writer.try_clone().unwrap()).output().unwrap(), 124, "time limit");
+    drop(reader);
+    let ended = run(&folder, "").stdout(writer).output().unwrap();
+    assert_eq!((ended.status.code(), &ended.stderr[..]), (Some(120), &b""[..]));
+}
+
+#[test]
+fn the_time_limit_ends_a_wait_for_input() {
+    let (reader, _writer) = std::io::pipe().unwrap();
+    for code in ["CALL listen\nRET", "SPAWN $thread = listen\nJOIN $thread\nRET"] {
+        let folder = project(&format!("{MAIN}{code}\nlisten(): ()\nCODE\nCALL $byte = read_byte\nRET"));
+        let input = Stdio::from(reader.try_clone().unwrap());
+        ends(&run(&folder, "--timeout 0.1").stdin(input).output().unwrap(), 124, "time limit");
+    }
+}

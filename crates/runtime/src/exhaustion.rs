@@ -1,0 +1,83 @@
+//! Ending cleanly when the system has no more memory for the host, as under `ulimit -v`.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
+
+/// Whether any machine of this process has loaded a module.
+pub(crate) static HAS_LOADED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static MAY_FAIL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a `try_reserve` whose failure becomes a trap, and tells whether it has succeeded.
+pub fn try_to<E>(reserve: impl FnOnce() -> Result<(), E>) -> bool {
+    MAY_FAIL.set(true);
+    let has_succeeded = reserve().is_ok();
+    MAY_FAIL.set(false);
+    has_succeeded
+}
+
+#[cfg(unix)]
+pub use allocator::EndWhenExhausted;
+
+#[cfg(unix)]
+mod allocator {
+    use std::alloc::{GlobalAlloc, Layout, System};
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::{HAS_LOADED, MAY_FAIL};
+    use crate::interruption;
+
+    /// A global allocator for a command. It is the system's, but where Rust would abort, it delivers the program's
+    /// output, says what has happened and exits: with status 120 once guest code has been loaded, and else with 1.
+    pub struct EndWhenExhausted;
+
+    #[inline]
+    fn required(block: *mut u8) -> *mut u8 {
+        if block.is_null() && !MAY_FAIL.get() {
+            end();
+        }
+        block
+    }
+
+    #[cold]
+    fn end() -> ! {
+        let message = b"error: out of memory: the system gives this process no more (see `ulimit -v`)\n";
+        let status = if HAS_LOADED.load(Relaxed) { 120 } else { 1 };
+        interruption::deliver_output();
+        // SAFETY: the pointer and the length are those of one array. Neither call allocates.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+            libc::_exit(status)
+        }
+    }
+
+    // SAFETY: each method passes its caller's promises on to `System`, and gives what that gives.
+    unsafe impl GlobalAlloc for EndWhenExhausted {
+        #[inline]
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            // SAFETY: as above.
+            required(unsafe { System.alloc(layout) })
+        }
+
+        #[inline]
+        unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+            // SAFETY: as above.
+            required(unsafe { System.alloc_zeroed(layout) })
+        }
+
+        #[inline]
+        unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+            // SAFETY: as above.
+            required(unsafe { System.realloc(block, layout, size) })
+        }
+
+        #[inline]
+        unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+            // SAFETY: as above.
+            unsafe { System.dealloc(block, layout) }
+        }
+    }
+}
