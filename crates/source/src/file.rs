@@ -7,8 +7,6 @@ use std::sync::{Arc, OnceLock};
 /// The size of the largest source file.
 pub const MAX_SOURCE_BYTES: usize = 256 << 20;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
 /// Names a file among [`Sources`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SourceId(pub u32);
@@ -89,12 +87,19 @@ struct Inlining {
     call: Span,
 }
 
+fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Vec<u8> {
+    String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).into_bytes()
+}
+
 impl Source {
-    /// A file with the given contents, less any byte order mark.
+    /// A file with the given contents, less any byte order mark. UTF-16, which PowerShell's `>` writes, becomes UTF-8.
     pub fn new(name: impl Into<String>, text: impl Into<Vec<u8>>) -> Source {
         let mut text = text.into();
-        if text.starts_with(BYTE_ORDER_MARK) {
-            text.drain(..BYTE_ORDER_MARK.len());
+        match &text[..] {
+            [0xef, 0xbb, 0xbf, ..] => drop(text.drain(..3)),
+            [0xff, 0xfe, units @ ..] => text = from_utf16(units, u16::from_le_bytes),
+            [0xfe, 0xff, units @ ..] => text = from_utf16(units, u16::from_be_bytes),
+            _ => {}
         }
         Source::with_text(name.into(), Some(text))
     }
@@ -254,6 +259,13 @@ mod tests {
     fn columns_count_characters() {
         assert_eq!(position("x\r\nété y".as_bytes(), 9), "2:5");
         assert_eq!(position(b"x\n\xe9t\xe9 y", 6), "2:5");
+    }
+
+    #[test]
+    fn a_byte_order_mark_tells_the_encoding() {
+        for file in [&b"\xef\xbb\xbfa\xc3\xa9"[..], b"\xff\xfea\0\xe9\0", b"\xfe\xff\0a\0\xe9"] {
+            assert_eq!(Source::new("a", file).text(), "aé".as_bytes());
+        }
     }
 
     #[test]

@@ -384,7 +384,6 @@ impl<'a> Parser<'a> {
             }
             [b'/', b'*', ..] => return error(start..start + 2, "this comment is never closed").into(),
             [b'"', ..] => "a string".into(),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] if start == 0 => "UTF-16: save the file as UTF-8".into(),
             _ if !self.lexer.word.is_empty() => {
                 format!("`{}`", String::from_utf8_lossy(&self.lexer.word[..self.lexer.word.len().min(40)]))
             }
