@@ -10,4 +10,5 @@ mod nesting;
 mod races;
 #[path = "../runner/mod.rs"]
 mod runner;
+mod scarcity;
 mod signals;

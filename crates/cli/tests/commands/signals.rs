@@ -1,5 +1,6 @@
 //! What a signal does to a running program.
 
+use std::fs;
 use std::io::Read;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
@@ -28,13 +29,10 @@ fn a_program_that_is_told_to_end_delivers_its_output() {
 
 #[test]
 fn an_interrupt_ends_the_compiler_under_test() {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("slow.tig"), "exec 3>alive; sleep 60; echo late >&3").unwrap();
+    let folder = folder_with("slow.tig", "exec 3>alive; sleep 60; echo late >&3");
     fs::write(folder.path().join("slow.stdout"), "").unwrap();
     assert!(Command::new("mkfifo").arg("alive").current_dir(&folder).status().unwrap().success());
-    let mut command = runner::command(env!("CARGO_BIN_EXE_rootstock"));
-    command.args(["test", "--compile", "sh {}", "--ending", "tig", "."]).current_dir(&folder);
-    let mut child = command.spawn().unwrap();
+    let mut child = command(&folder, "test --ending tig . --compile").arg("sh {}").spawn().unwrap();
     // This opens when the compiler has started, and ends when it and its own child have.
     let alive = fs::File::open(folder.path().join("alive")).unwrap();
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();

@@ -1,27 +1,22 @@
 //! A system that gives too little: of address space, of disk, of a reader or of input.
 #![cfg(target_os = "linux")]
 
-mod runner;
-
-use std::fs::{self, File};
+use std::fs::File;
 use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
+use crate::command::{command, folder_with};
+
 const ROOTSTOCK: &str = env!("CARGO_BIN_EXE_rootstock");
 const MAIN: &str = "main(): ()\nCODE\n";
 
-/// A folder that holds `program.rasm`.
 fn project(text: &str) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("program.rasm"), text).unwrap();
-    folder
+    folder_with("program.rasm", text)
 }
 
 fn run(folder: &TempDir, options: &str) -> Command {
-    let mut command = runner::command(ROOTSTOCK);
-    command.args(["run", "program.rasm"]).args(options.split_whitespace()).current_dir(folder);
-    command
+    command(folder, format!("run program.rasm {options}").trim_end())
 }
 
 #[track_caller]
