@@ -1,16 +1,21 @@
 //! From a function's body to steps.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rootstock_machine::analysis::{FlowGraph, Roots};
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Body, Group, Instruction, Kind, Label, Op, Operand, Register};
 use rootstock_runtime::{Request, Service};
 use rootstock_source::Span;
+use smallvec::SmallVec;
 
 use crate::Profiling;
 use crate::stack::HEADER_WORDS;
 use crate::step::{Code, Step, widen};
+
+/// The codes of a call and of a return, by the number of operands where there is a code for that.
+const CALLS: [Code; 5] = [Code::Call, Code::Call1, Code::Call2, Code::Call3, Code::Call4];
+const RETURNS: [Code; 2] = [Code::Return0, Code::Return1];
 
 /// A decoded function. Its registers are its first slots.
 #[derive(Debug)]
@@ -23,6 +28,8 @@ pub(crate) struct Routine {
     pub(crate) parameters: usize,
     /// Whether several instances run it.
     pub(crate) is_shared: bool,
+    /// Whether its steps have got the handlers that do several at once.
+    pub(crate) is_fused: AtomicBool,
     /// When profiling, how often each block has run.
     pub(crate) counts: Box<[AtomicU32]>,
     /// When profiling, the first step of each block.
@@ -63,10 +70,10 @@ impl Routine {
             while let Some((_, counter)) = counters.next_if(|&(start, _)| start == position) {
                 block_starts.push(decoder.steps.len() as u32);
                 decoder.span = Span::NONE;
-                decoder.push(counter);
-                if counter.code == Code::Heat {
-                    keep(decoder.steps.len(), live.at_start(counter.a as usize));
+                if counter.is(Code::Heat) {
+                    keep(decoder.steps.len() + 1, live.at_start(counter.a as usize));
                 }
+                decoder.push(counter);
             }
             match instruction.marks() {
                 // A label starts a block, whose counter must run too.
@@ -81,7 +88,7 @@ impl Routine {
         }
         let frame_size = body.registers.len() + scratch_slots as usize + HEADER_WORDS;
         for step in &mut steps {
-            if matches!(step.code, Code::Call | Code::CallRow | Code::Operand | Code::OperandK) {
+            if CALLS.iter().chain(&[Code::CallRow, Code::Operand]).any(|&code| step.is(code)) {
                 step.c = frame_size as u32;
             }
         }
@@ -91,6 +98,7 @@ impl Routine {
             frame_size,
             parameters: body.signature.parameters.len(),
             is_shared,
+            is_fused: AtomicBool::new(false),
             counts: (0..block_starts.len() + counters.len()).map(|_| AtomicU32::new(0)).collect(),
             block_starts: block_starts.into(),
             roots: roots.into(),
@@ -102,7 +110,7 @@ impl Routine {
 fn counters(body: &Body, profiling: Profiling) -> Vec<(usize, Step)> {
     let graph = FlowGraph::new(body);
     let size = body.instructions.len();
-    let count = |block| (graph.instructions(block).start, Step::new(Code::Count, block as u32, 0, 0));
+    let count = |block| (graph.instructions(block).start, Step::new(Code::Count, block as u32, u32::MAX, 0));
     let mut counters: Vec<_> = graph.blocks().map(count).collect();
     let mut watch = |block: usize, extent: usize| {
         let threshold = profiling.fixed_threshold.unwrap_or_else(|| (profiling.threshold)(extent, size));
@@ -130,6 +138,17 @@ struct Decoder<'a> {
 /// A constant that fits a step.
 fn small(operand: Operand) -> Option<u32> {
     operand.word().filter(|&word| widen(word as u32) == word).map(|word| word as u32)
+}
+
+/// The same comparison, in the form that has the most handlers.
+fn commonest_comparison(op: Op, kind: Kind, left: Operand, right: Operand) -> (Op, Operand, Operand) {
+    let above = right.word().filter(|_| kind == Kind::I32).and_then(|word| (word as i32).checked_add(1));
+    match (op, above) {
+        (Op::Le, Some(above)) => (Op::Lt, left, above.into()),
+        (Op::Gt, Some(above)) => (Op::Ge, left, above.into()),
+        (Op::Le | Op::Gt | Op::ULe | Op::UGt, _) if right.register().is_some() => (op.mirrored(), right, left),
+        _ => (op, left, right),
+    }
 }
 
 impl Decoder<'_> {
@@ -175,31 +194,18 @@ impl Decoder<'_> {
     fn binary(&mut self, fast: Option<[Code; 2]>, general: Step, left: Operand, right: Operand) {
         let b = self.slot(left);
         let (code, c) = match (fast, small(right)) {
-            (Some([_, with_constant]), Some(constant)) => (with_constant, constant),
-            _ => (fast.map_or(general.code, |codes| codes[0]), self.slot(right)),
+            (Some([_, with_constant]), Some(constant)) => (Some(with_constant), constant),
+            _ => (fast.map(|codes| codes[0]), self.slot(right)),
         };
-        self.push(Step { code, b, c, ..general });
+        self.push(code.map_or(Step { b, c, ..general }, |code| Step::new(code, general.a, b, c)));
     }
 
     /// A step followed by its operands, and then by a step for each result.
     fn with_list(&mut self, code: Code, a: u32, operands: &[Operand], instruction: &Instruction) {
-        // Wide constants are set first, because the list must follow its step.
-        let first_scratch = self.body.registers.len() as u32 + self.scratch_in_use;
-        let is_wide = |operand: Operand| operand.register().is_none() && small(operand).is_none();
-        for &operand in operands.iter().filter(|&&operand| is_wide(operand)) {
-            self.scratch(operand);
-        }
+        // Constants are set first, because the list must follow its step.
+        let slots: SmallVec<[u32; 8]> = operands.iter().map(|&operand| self.slot(operand)).collect();
         self.emit(code, a, operands.len() as u32, 0);
-        let mut scratch = first_scratch..;
-        for &operand in operands {
-            match small(operand) {
-                Some(constant) => self.emit(Code::OperandK, 0, constant, 0),
-                None => {
-                    let slot = operand.register().map(|register| register.0).or_else(|| scratch.next());
-                    self.emit(Code::Operand, slot.unwrap_or_default(), 0, 0);
-                }
-            }
-        }
+        slots.into_iter().for_each(|slot| self.emit(Code::Operand, slot, 0, 0));
         for (result, index) in instruction.results().zip(0..) {
             self.emit(Code::Receive, result.0, index, 0);
         }
@@ -225,15 +231,15 @@ impl Decoder<'_> {
                 inputs[2..].iter().chain(&inputs[1..2]).for_each(|&target| self.jump(target));
             }
             Op::Call | Op::TailCall => {
-                let codes =
-                    if op == Op::Call { [Code::Call, Code::CallRow] } else { [Code::TailCall, Code::TailCallRow] };
+                let named = CALLS.get(inputs.len() - 1).copied().unwrap_or(Code::Call);
+                let codes = if op == Op::Call { [named, Code::CallRow] } else { [Code::TailCall, Code::TailCallRow] };
                 let (code, callee) = match inputs[0].function() {
                     Some(function) => (codes[0], function.0),
                     None => (codes[1], self.slot(inputs[0])),
                 };
                 self.with_list(code, callee, &inputs[1..], instruction);
             }
-            Op::Return => self.with_list(Code::Return, 0, inputs, instruction),
+            Op::Return => self.with_list(*RETURNS.get(inputs.len()).unwrap_or(&Code::Return), 0, inputs, instruction),
             Op::Service if Request(constant(0)).service() == Service::Line => self.emit(Code::Line, constant(0), 0, 0),
             Op::Service | Op::Trap => self.with_list(Code::Request, constant(0), &inputs[1..], instruction),
             Op::Skim => {
@@ -283,8 +289,12 @@ impl Decoder<'_> {
             };
             self.binary(fast, step, left, right);
         } else if let Some(comparison) = op.comparison() {
+            let (comparison, left, right) = commonest_comparison(comparison, kind, left, right);
             self.binary(Code::branch(comparison, kind), general(Code::Branch, comparison, 0), left, right);
             self.aim(inputs[2]);
+        } else if let (Op::Sub, Kind::I32, Some(word)) = (op, kind, right.word()) {
+            let negated = (word as i32).wrapping_neg().into();
+            self.binary(Code::compute(Op::Add, kind), general(Code::Compute, Op::Add, result), left, negated);
         } else {
             self.binary(Code::compute(op, kind), general(Code::Compute, op, result), left, right);
         }

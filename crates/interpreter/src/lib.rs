@@ -1,7 +1,7 @@
 //! The interpreter: the engine that starts at once, and finds out what is worth compiling.
 //!
 //! A function is decoded when it is first called, from its [body](rootstock_runtime::Program::body)
-//! into steps of a fixed size.
+//! into steps of a fixed size. If it runs for a while, common runs of steps are fused.
 
 mod decode;
 mod execute;
@@ -19,7 +19,6 @@ use rustc_hash::FxHashMap;
 
 use crate::decode::Routine;
 pub use crate::stack::Stack;
-use crate::step::Code;
 
 /// When code counts as hot.
 #[derive(Clone, Copy, Debug)]
@@ -81,10 +80,9 @@ impl Interpreter {
         let routines = self.routines.lock().unwrap_or_else(PoisonError::into_inner);
         let Routine { steps, counts, block_starts, .. } = &**routines.get(&program.origin(function))?;
         let runs = |(block, count): (usize, &AtomicU32)| {
-            let counter = block_starts.get(block).map(|&start| steps[start as usize]);
-            let (all, most) = (count.load(Relaxed), counter.filter(|step| step.code == Code::Heat).map(|step| step.b));
-            let counted = all.min(most.unwrap_or(all));
-            Runs { counted, handed_over: all - counted }
+            let most = block_starts.get(block).map_or(u32::MAX, |&start| steps[start as usize].b);
+            let all = count.load(Relaxed);
+            Runs { counted: all.min(most), handed_over: all.saturating_sub(most) }
         };
         (!counts.is_empty()).then(|| counts.iter().enumerate().map(runs).collect())
     }

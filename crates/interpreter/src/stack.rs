@@ -25,6 +25,7 @@ pub(crate) const HEADER_WORDS: usize = 2;
 /// The caller of the function at the bottom of every stack: a frame of no slots.
 static BOTTOM: [Step; 2] = [Step::new(Code::Operand, 0, 0, HEADER_WORDS as u32), Step::new(Code::Finish, 0, 0, 0)];
 
+#[inline(always)]
 pub(crate) fn bottom() -> *const Step {
     BOTTOM.as_ptr().wrapping_add(1)
 }

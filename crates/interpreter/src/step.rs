@@ -1,17 +1,20 @@
 //! The interpreter's own instructions.
 //!
 //! ```text
-//! | code | op | kind | - |   a   |   b   |   c   |        16 bytes
+//! | handler | op | kind |   a   |   b   |   c   |        16 bytes
 //! ```
 //!
 //! `a` is the slot that is set, or how far a jump goes; `b` and `c` are the slots that are read.
 //! A name that ends in `K` has a constant in `c`. Common instructions have a code for each kind;
 //! the others share a code, and go by `op` and `kind`.
 
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
+
 use rootstock_machine::{Kind, Op};
 
-/// Calls a macro with the instructions that have codes of their own.
-macro_rules! with_fast_codes {
+/// Calls a macro with all codes: first those for one instruction and kind, and then the others.
+macro_rules! with_codes {
     ($callback:ident) => {
         $callback! {
             compute {
@@ -23,13 +26,14 @@ macro_rules! with_fast_codes {
                 Shl64 Shl64K: Shl I64, Shr64 Shr64K: Shr I64, Sar64 Sar64K: Sar I64,
                 AddF AddFK: Add F64, SubF SubFK: Sub F64, MulF MulFK: Mul F64, DivF DivFK: Div F64,
                 Extend ExtendK: Extend I32, UExtend UExtendK: UExtend I32, Wrap WrapK: Wrap I32,
+                IsEq32 IsEq32K: Eq I32,
             }
             branch {
                 Eq32 Eq32K: Eq I32, Ne32 Ne32K: Ne I32, Lt32 Lt32K: Lt I32, Le32 Le32K: Le I32,
                 Gt32 Gt32K: Gt I32, Ge32 Ge32K: Ge I32, ULt32 ULt32K: ULt I32, ULe32 ULe32K: ULe I32,
                 UGt32 UGt32K: UGt I32, UGe32 UGe32K: UGe I32,
                 Eq64 Eq64K: Eq I64, Ne64 Ne64K: Ne I64, Lt64 Lt64K: Lt I64, Le64 Le64K: Le I64,
-                Gt64 Gt64K: Gt I64, Ge64 Ge64K: Ge I64, ULe64 ULe64K: ULe I64,
+                Gt64 Gt64K: Gt I64, Ge64 Ge64K: Ge I64, ULe64 ULe64K: ULe I64, UGe64 UGe64K: UGe I64,
                 LtF LtFK: Lt F64, LeF LeFK: Le F64, GtF GtFK: Gt F64, GeF GeFK: Ge F64,
             }
             load {
@@ -39,18 +43,7 @@ macro_rules! with_fast_codes {
             store {
                 Store8 Store8K: Store8 I32, Store32 Store32K: Store I32, Store64 Store64K: Store I64,
                 StoreAligned32 StoreAligned32K: StoreAligned I32,
-            }
-        }
-    };
-}
-pub(crate) use with_fast_codes;
-
-macro_rules! define_codes {
-    ($($family:ident { $($slots:ident $constant:ident: $op:ident $kind:ident,)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u8)]
-        pub(crate) enum Code {
-            $($($slots, $constant,)*)*
+            };
             Compute,
             Branch,
             Load,
@@ -66,18 +59,23 @@ macro_rules! define_codes {
             JumpTable,
             /// Calls function `a` with the `b` operands that follow. `c` is the size of this frame.
             Call,
+            /// `Call`, with so many operands.
+            Call1,
+            Call2,
+            Call3,
+            Call4,
             /// `Call`, of the function whose row is in slot `a`.
             CallRow,
             TailCall,
             TailCallRow,
             /// Returns the `b` operands that follow.
             Return,
+            Return0,
+            Return1,
             /// Makes request `a` with the `b` operands that follow.
             Request,
             /// Never run: an operand in slot `a`. `c` is the size of this frame.
             Operand,
-            /// Never run: the constant operand `b`. `c` is the size of this frame.
-            OperandK,
             /// Sets `a` to word `b` of the transfer area. A `Return` does the work of these itself.
             Receive,
             ContextGet,
@@ -93,12 +91,23 @@ macro_rules! define_codes {
             Line,
             /// Jumps if an observer may want to be told of a line of the stretch `b`.
             Skim,
-            /// Counts a run of block `a`.
+            /// Counts a run of block `a`. `b` is as large as can be.
             Count,
             /// `Count`, at the entry or a loop's head: the block is hot after `b` runs.
             Heat,
             /// Where the function at the bottom of a stack returns to.
             Finish,
+        }
+    };
+}
+pub(crate) use with_codes;
+
+macro_rules! define_codes {
+    ($($family:ident { $($slots:ident $constant:ident: $op:ident $kind:ident,)* })*; $($(#[$doc:meta])* $other:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Code {
+            $($($slots, $constant,)*)*
+            $($(#[$doc])* $other,)*
         }
 
         impl Code {
@@ -114,12 +123,13 @@ macro_rules! define_codes {
         }
     };
 }
-with_fast_codes!(define_codes);
+with_codes!(define_codes);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 #[repr(C)]
 pub(crate) struct Step {
-    pub(crate) code: Code,
+    /// Its code, until that is replaced by a handler that also does the steps which follow.
+    pub(crate) handler: AtomicU16,
     pub(crate) op: Op,
     pub(crate) kind: Kind,
     pub(crate) a: u32,
@@ -129,7 +139,11 @@ pub(crate) struct Step {
 
 impl Step {
     pub(crate) const fn new(code: Code, a: u32, b: u32, c: u32) -> Step {
-        Step { code, op: Op::Set, kind: Kind::I64, a, b, c }
+        Step { handler: AtomicU16::new(code as u16), op: Op::Set, kind: Kind::I64, a, b, c }
+    }
+
+    pub(crate) fn is(&self, code: Code) -> bool {
+        self.handler.load(Relaxed) == code as u16
     }
 }
 

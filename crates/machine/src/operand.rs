@@ -17,11 +17,13 @@ pub enum Kind {
 
 impl Kind {
     /// Whether this is one of the two integer kinds.
+    #[inline]
     pub fn is_integer(self) -> bool {
         matches!(self, Kind::I32 | Kind::I64)
     }
 
     /// The bytes that it takes in memory.
+    #[inline(always)]
     pub fn bytes(self) -> u32 {
         match self {
             Kind::I32 | Kind::Ref => 4,

@@ -118,6 +118,7 @@ pub struct Request(pub u32);
 
 impl Request {
     /// A request. The detail has 24 bits.
+    #[inline]
     pub const fn new(service: Service, detail: u32) -> Request {
         Request(service as u32 | detail << 8)
     }

@@ -9,6 +9,7 @@
 //! this reservation.
 #![allow(unsafe_code)]
 
+use std::hint::cold_path;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -198,12 +199,18 @@ impl View<'_> {
         // SAFETY: the bytes are in memory, and each atomic is aligned because the base is.
         Some(unsafe {
             match bytes {
+                1 => AtomicU8::from_ptr(at).load(Relaxed).into(),
                 2 if address.is_multiple_of(2) => AtomicU16::from_ptr(at.cast()).load(Relaxed).into(),
                 4 if address.is_multiple_of(4) => AtomicU32::from_ptr(at.cast()).load(Relaxed).into(),
                 8 if address.is_multiple_of(8) => AtomicU64::from_ptr(at.cast()).load(Relaxed),
-                _ => (0..bytes as usize)
-                    .rev()
-                    .fold(0, |word, byte| word << 8 | u64::from(AtomicU8::from_ptr(at.add(byte)).load(Relaxed))),
+                _ => {
+                    cold_path();
+                    let mut word = 0;
+                    for byte in 0..bytes as usize {
+                        word |= u64::from(AtomicU8::from_ptr(at.add(byte)).load(Relaxed)) << (8 * byte);
+                    }
+                    word
+                }
             }
         })
     }
@@ -215,11 +222,16 @@ impl View<'_> {
         // SAFETY: the bytes are in memory, and each atomic is aligned because the base is.
         unsafe {
             match bytes {
+                1 => AtomicU8::from_ptr(at).store(word as u8, Relaxed),
                 2 if address.is_multiple_of(2) => AtomicU16::from_ptr(at.cast()).store(word as u16, Relaxed),
                 4 if address.is_multiple_of(4) => AtomicU32::from_ptr(at.cast()).store(word as u32, Relaxed),
                 8 if address.is_multiple_of(8) => AtomicU64::from_ptr(at.cast()).store(word, Relaxed),
-                _ => (0..bytes as usize)
-                    .for_each(|byte| AtomicU8::from_ptr(at.add(byte)).store((word >> (8 * byte)) as u8, Relaxed)),
+                _ => {
+                    cold_path();
+                    for byte in 0..bytes as usize {
+                        AtomicU8::from_ptr(at.add(byte)).store((word >> (8 * byte)) as u8, Relaxed);
+                    }
+                }
             }
         }
         Some(())

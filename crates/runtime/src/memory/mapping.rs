@@ -28,6 +28,7 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     /// Its first byte.
+    #[inline]
     pub fn start(&self) -> *mut u8 {
         self.start.as_ptr()
     }
