@@ -66,6 +66,7 @@ fn grade_all(cases: &[Case], arguments: &Arguments) -> Result<Vec<Grade>, Failur
         }
     };
     let jobs = arguments.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let jobs = jobs.min(arguments.limits.affordable_jobs());
     let grades = std::thread::scope(|scope| {
         // As deep a stack as `run` has.
         let spawn = |_| std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work);

@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use rootstock::machine::limits::DEFAULT_MEMORY_BYTES;
 use rootstock::machine::{Refusal, link};
 use rootstock::source::{Source, Style};
 use rootstock::{Capture, Cause, Config, Streams};
+use rustix::process::{Resource, getrlimit};
 
 use super::difference::difference;
 use super::{Case, Compiler};
@@ -18,6 +20,9 @@ use crate::quantities::{seconds, size};
 
 /// The most errors that are shown for a file that is refused.
 const MOST_ERRORS: usize = 3;
+
+/// The address space that is set aside for a program's stack and code.
+const HOST_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Limits {
@@ -33,6 +38,18 @@ pub struct Limits {
     /// The bytes that each program may write
     #[arg(long, value_name = "BYTES", value_parser = size, default_value = "16M")]
     max_output: u64,
+}
+
+impl Limits {
+    /// How many programs can run at once under `ulimit -v`, without one failing for what the others have taken.
+    pub fn affordable_jobs(&self) -> usize {
+        let share = self.memory_size.unwrap_or(DEFAULT_MEMORY_BYTES).saturating_add(HOST_BYTES);
+        address_space().map_or(usize::MAX, |cap| (cap / share).max(1) as usize)
+    }
+}
+
+fn address_space() -> Option<u64> {
+    getrlimit(Resource::As).current
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,6 +159,8 @@ fn run(language: Language, source: Source, streams: Streams, limits: &Limits) ->
         max_steps,
         memory_size,
         max_output: Some(max_output),
+        // Guard pages would take the share of several programs.
+        bounds_checks: address_space().is_some(),
         streams,
         ..Config::default()
     };

@@ -1,7 +1,7 @@
 //! A system that gives too little: of address space, of disk, of a reader or of input.
 #![cfg(target_os = "linux")]
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
@@ -26,8 +26,8 @@ fn ends(ended: &Output, status: i32, message: &str) {
 }
 
 /// Runs under `ulimit -v`. Gives nothing under an emulator, which would take the cap for itself.
-fn capped(folder: &TempDir, options: &str) -> Option<Output> {
-    let command = Some(run(folder, options)).filter(|command| command.get_program() == ROOTSTOCK)?;
+fn capped(command: Command) -> Option<Output> {
+    let folder = command.get_current_dir().filter(|_| command.get_program() == ROOTSTOCK)?;
     let mut shell = Command::new("sh");
     shell.args(["-c", "ulimit -v 150000 && exec \"$@\"", "sh", ROOTSTOCK]).args(command.get_args());
     Some(shell.current_dir(folder).output().unwrap())
@@ -39,7 +39,7 @@ fn a_source_is_refused_by_its_size_or_for_want_of_memory() {
     let file = File::options().write(true).open(folder.path().join("program.rasm")).unwrap();
     for (size, message) in [(256 << 20, "out of memory"), ((256 << 20) + 1, "passes the limit of 256 MiB")] {
         file.set_len(size).unwrap();
-        capped(&folder, "").inspect(|ended| ends(ended, 1, message));
+        capped(run(&folder, "")).inspect(|ended| ends(ended, 1, message));
     }
 }
 
@@ -50,11 +50,23 @@ fn a_program_that_uses_up_the_host_keeps_its_output() {
     let channels = ".again:\nCALL $channel = channel, 1\nJUMP .again";
     for (code, message) in [(recursion, "stack overflow"), (marks, "error: "), (channels, "out of memory")] {
         let folder = project(&format!("{MAIN}CALL write_int, 1, 42\n{code}"));
-        for ended in ["--engine interpreter", "--engine native"].iter().filter_map(|engine| capped(&folder, engine)) {
+        for ended in
+            ["--engine interpreter", "--engine native"].iter().filter_map(|engine| capped(run(&folder, engine)))
+        {
             ends(&ended, 120, message);
             assert_eq!(ended.stdout, b"42");
         }
     }
+}
+
+#[test]
+fn programs_under_test_do_not_starve_one_another() {
+    let folder = TempDir::new().unwrap();
+    for number in 0..20 {
+        fs::write(folder.path().join(format!("{number}.rasm")), format!("{MAIN}CALL sleep, 5000\nRET")).unwrap();
+        fs::write(folder.path().join(format!("{number}.stdout")), "").unwrap();
+    }
+    capped(command(&folder, "test --jobs 16 .")).inspect(|ended| ends(ended, 0, ""));
 }
 
 #[test]
@@ -63,7 +75,7 @@ fn memory_has_at_most_four_gibibytes() {
     let ended = |size: &str| run(&folder, &format!("--memory-size {size}")).output().unwrap();
     ends(&ended("4G"), 120, "address 4294967296 is outside memory");
     ends(&ended("4294967297"), 1, "passes the limit of 4 GiB");
-    capped(&folder, "--memory-size 4G").inspect(|ended| ends(ended, 1, "the system cannot give"));
+    capped(run(&folder, "--memory-size 4G")).inspect(|ended| ends(ended, 1, "the system cannot give"));
 }
 
 #[test]
