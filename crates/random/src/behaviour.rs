@@ -5,8 +5,6 @@ use rootstock::source::Style;
 use rootstock::{Capture, Cause, Config, Machine, Stop, Streams};
 use rootstock_tree::Observers;
 
-use crate::MEMORY_BYTES;
-
 /// How a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {
@@ -33,7 +31,7 @@ impl Behaviour {
     pub(crate) fn of(module: &Verified, config: Config, observers: Option<&Observers>) -> Behaviour {
         let output = Capture::default();
         let streams = Streams { output: Box::new(output.clone()), ..Streams::default() };
-        let mut machine = Machine::new(Config { streams, memory_size: Some(MEMORY_BYTES), ..config }).unwrap();
+        let mut machine = Machine::new(Config { streams, ..config }).unwrap();
         observers.inspect(|observers| observers.attach(&mut machine));
         let loaded = machine.load(module).unwrap();
         let (ending, status, error) = match machine.run(&loaded) {

@@ -9,27 +9,32 @@ use rootstock::{Config, Engine};
 use crate::behaviour::{Behaviour, gist};
 use crate::dice::Dice;
 use crate::forms::Form;
-use crate::{Ending, MEMORY_BYTES, Program};
+use crate::{Ending, Program};
 
 /// A program that takes more steps is compared only under this limit.
 const STEPS: u64 = 20_000;
 
-fn interpreter(steps: u64) -> Config {
-    Config { engine: Engine::Interpreter, max_steps: Some(steps), ..Config::default() }
-}
-
 impl Program {
+    fn interpreter(&self, steps: u64) -> Config {
+        Config {
+            engine: Engine::Interpreter,
+            max_steps: Some(steps),
+            memory_size: Some(self.memory_size),
+            ..Config::default()
+        }
+    }
+
     /// Runs it in the interpreter, as native code, and with tiering at odd moments; and then in its other forms.
     ///
     /// # Errors
     /// What differs, or why the program was refused.
     pub fn check(&self) -> Result<Ending, String> {
         let module = self.module()?;
-        let wanted = Behaviour::of(&module, interpreter(STEPS), None);
+        let wanted = Behaviour::of(&module, self.interpreter(STEPS), None);
         self.check_engines(&module, &wanted)?;
         if wanted.ending != Ending::Endless {
             for Form { name, module, observers } in self.other_forms()? {
-                let found = Behaviour::of(&module, interpreter(100 * STEPS), observers.as_ref());
+                let found = Behaviour::of(&module, self.interpreter(100 * STEPS), observers.as_ref());
                 // Places and wording differ between the forms.
                 wanted.require(&Behaviour { error: wanted.error.clone(), ..found }, name)?;
             }
@@ -42,11 +47,11 @@ impl Program {
         // Code that counts steps is other code, and must stop at the very same one.
         let max_steps = (unlimited.ending == Ending::Endless || dice.one_in(5)).then(|| 1 << dice.below(13));
         let max_steps = max_steps.map(|least| (least + dice.below(least)) as u64);
-        let limited = max_steps.map(|steps| Behaviour::of(module, interpreter(steps), None));
+        let limited = max_steps.map(|steps| Behaviour::of(module, self.interpreter(steps), None));
         for (engine, warm_up) in [(Engine::Native, None), (Engine::Auto, Some(dice.pick(&[3, 10, 30, 200])))] {
             let warm_up = warm_up.map(|most| 1 + dice.below(most) as u32);
             let (bounds_checks, stress) = (dice.one_in(4), dice.one_in(4));
-            let config = Config { engine, warm_up, max_steps, bounds_checks, stress, ..Config::default() };
+            let config = Config { engine, warm_up, max_steps, bounds_checks, stress, ..self.interpreter(0) };
             let how = format!(
                 "{engine:?} with warm_up {warm_up:?}, max_steps {max_steps:?}, bounds_checks {bounds_checks}, stress {stress}"
             );
@@ -61,9 +66,9 @@ impl Program {
     /// # Errors
     /// What differs, or why the command cannot be run.
     pub fn check_command(&self, mut command: Command, folder: &Path) -> Result<Ending, String> {
-        let wanted = Behaviour::of(&self.module()?, interpreter(STEPS), None);
+        let wanted = Behaviour::of(&self.module()?, self.interpreter(STEPS), None);
         if wanted.ending != Ending::Endless {
-            command.args(["--memory-size", &MEMORY_BYTES.to_string(), &self.name]);
+            command.args(["--memory-size", &self.memory_size.to_string(), &self.name]);
             let ended = command.current_dir(folder).stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
             let [output, said] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
             let status = ended.status.code().ok_or_else(|| format!("{}: {said}", ended.status))?;

@@ -16,11 +16,13 @@ mod instructions;
 mod outline;
 mod patterns;
 
+use rootstock::machine::limits::MAX_MEMORY_BYTES;
+
 use crate::algorithm::{Dialect, generate};
 pub use crate::behaviour::Ending;
 
-/// The guest memory that each program is made for. Some run off its end.
-pub const MEMORY_BYTES: u64 = 4 << 20;
+/// The guest memory that most programs get. Some run off its end.
+const MEMORY_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy)]
 enum Language {
@@ -35,6 +37,8 @@ pub struct Program {
     pub name: String,
     /// What it holds.
     pub text: String,
+    /// The bytes of guest memory that it gets.
+    pub memory_size: u64,
     seed: u64,
     language: Language,
     /// The same algorithm in RASM.
@@ -59,6 +63,14 @@ impl Program {
             _ => ("patterns", Language::Qbeta, patterns::program(seed), None),
         };
         let name = format!("{family}-{seed}.{}", ["hir", "rasm", "qbeta"][language as usize]);
-        Program { name, text, seed, language, twin }
+        // In the largest memory, an address that wraps around is a good one.
+        let largest =
+            if matches!(language, Language::Tree) { rootstock_tree::MAX_MEMORY_BYTES } else { MAX_MEMORY_BYTES };
+        let memory_size = match seed / Program::FAMILIES % 10 {
+            3 => largest,
+            7 => MEMORY_BYTES - 4,
+            _ => MEMORY_BYTES,
+        };
+        Program { name, text, memory_size, seed, language, twin }
     }
 }

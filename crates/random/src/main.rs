@@ -50,7 +50,7 @@ fn main() -> io::Result<ExitCode> {
             }
             Err(fault) => {
                 faults += 1;
-                println!("{}: {fault}\n", path.display());
+                println!("{}, with --memory-size {}: {fault}\n", path.display(), program.memory_size);
             }
         }
     }
