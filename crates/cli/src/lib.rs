@@ -29,8 +29,11 @@ pub use crate::standalone::standalone;
 
 const AFTER_HELP: &str = "\
 A file's ending tells its language: Tree (.hir, .lir), RASM (.rasm, .trasm) or qBeta (.qbeta).
-The status is the program's; or 1 if it is refused, 64 for a wrong command line, 120 for a run-time error, and 124 at a limit.
 Messages have colour on a terminal, unless NO_COLOR is set.
+
+The status is the program's; or 1 if it is refused, 64 for a wrong command line,
+120 for a run-time error, and 124 at a limit.
+
 Example: rootstock run sort.hir < numbers.txt";
 
 #[global_allocator]
