@@ -1,8 +1,8 @@
 //! From a function's body to steps.
 
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::AtomicBool;
 
-use rootstock_machine::analysis::{FlowGraph, Roots};
+use rootstock_machine::analysis::Roots;
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Body, Group, Instruction, Kind, Label, Op, Operand, Register};
 use rootstock_runtime::{Request, Service};
@@ -10,6 +10,7 @@ use rootstock_source::Span;
 use smallvec::SmallVec;
 
 use crate::Profiling;
+use crate::profile::Counter;
 use crate::stack::HEADER_WORDS;
 use crate::step::{Code, Step, widen};
 
@@ -30,10 +31,8 @@ pub(crate) struct Routine {
     pub(crate) is_shared: bool,
     /// Whether its steps have got the handlers that do several at once.
     pub(crate) is_fused: AtomicBool,
-    /// When profiling, how often each block has run.
-    pub(crate) counts: Box<[AtomicU32]>,
-    /// When profiling, the first step of each block.
-    pub(crate) block_starts: Box<[u32]>,
+    /// When profiling, one for each block.
+    pub(crate) counters: Box<[Counter]>,
     /// The slots that hold live references, by the step at which a paused frame will go on.
     pub(crate) roots: Box<[(u32, Box<[Register]>)]>,
 }
@@ -60,20 +59,22 @@ impl Routine {
             jumps: Vec::new(),
         };
         let mut places = vec![0; body.label_count as usize];
-        let mut counters =
-            profiling.map(|profiling| counters(body, profiling)).unwrap_or_default().into_iter().peekable();
-        let mut block_starts = Vec::with_capacity(counters.len());
+        let (mut counters, mut block) = (profiling.map(|profiling| profiling.counters(body)).unwrap_or_default(), 0);
+        let first_counter = counters.as_ptr() as u64;
         let (live, mut roots) = (Roots::new(body), Vec::new());
         let mut keep =
             |next: usize, live: &[Register]| roots.extend((!live.is_empty()).then(|| (next as u32, live.into())));
         for (position, instruction) in body.instructions.iter().enumerate() {
-            while let Some((_, counter)) = counters.next_if(|&(start, _)| start == position) {
-                block_starts.push(decoder.steps.len() as u32);
-                decoder.span = Span::NONE;
-                if counter.is(Code::Heat) {
-                    keep(decoder.steps.len() + 1, live.at_start(counter.a as usize));
+            while let Some(counter) = counters.get_mut(block).filter(|counter| counter.start as usize == position) {
+                let (may_get_hot, address) =
+                    (*counter.threshold.get_mut() != u32::MAX, first_counter + (block * size_of::<Counter>()) as u64);
+                (counter.start, decoder.span) = (decoder.steps.len() as u32, Span::NONE);
+                let code = if block == 0 || is_shared && may_get_hot { Code::CountOwn } else { Code::Count };
+                decoder.emit(code, block as u32, address as u32, (address >> 32) as u32);
+                if may_get_hot {
+                    keep(decoder.steps.len(), live.at_start(block));
                 }
-                decoder.push(counter);
+                block += 1;
             }
             match instruction.marks() {
                 // A label starts a block, whose counter must run too.
@@ -99,28 +100,10 @@ impl Routine {
             parameters: body.signature.parameters.len(),
             is_shared,
             is_fused: AtomicBool::new(false),
-            counts: (0..block_starts.len() + counters.len()).map(|_| AtomicU32::new(0)).collect(),
-            block_starts: block_starts.into(),
+            counters,
             roots: roots.into(),
         }
     }
-}
-
-/// For each block, the position of its first instruction and the step that counts it.
-fn counters(body: &Body, profiling: Profiling) -> Vec<(usize, Step)> {
-    let graph = FlowGraph::new(body);
-    let size = body.instructions.len();
-    let count = |block| (graph.instructions(block).start, Step::new(Code::Count, block as u32, u32::MAX, 0));
-    let mut counters: Vec<_> = graph.blocks().map(count).collect();
-    let mut watch = |block: usize, extent: usize| {
-        let threshold = profiling.fixed_threshold.unwrap_or_else(|| (profiling.threshold)(extent, size));
-        counters[block].1 = Step::new(Code::Heat, block as u32, threshold, 0);
-    };
-    watch(0, size);
-    for (latch, head) in graph.back_edges() {
-        watch(head, graph.instructions(latch).end.abs_diff(graph.instructions(head).start));
-    }
-    counters
 }
 
 struct Decoder<'a> {

@@ -5,11 +5,10 @@
 
 mod decode;
 mod execute;
+mod profile;
 mod stack;
 mod step;
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rootstock_machine::FunctionId;
@@ -18,18 +17,9 @@ use rootstock_runtime::{Program, Request};
 use rustc_hash::FxHashMap;
 
 use crate::decode::Routine;
+use crate::profile::Counter;
+pub use crate::profile::Profiling;
 pub use crate::stack::Stack;
-
-/// When code counts as hot.
-#[derive(Clone, Copy, Debug)]
-pub struct Profiling {
-    /// How often a function or a loop must run, given its size and its function's, in instructions.
-    pub threshold: fn(usize, usize) -> u32,
-    /// A threshold for all code, in place of that.
-    pub fixed_threshold: Option<u32>,
-    /// The [entry](rootstock_runtime::Row::entry) of a function that has no native code.
-    pub first_entry: u64,
-}
 
 /// Why the interpreter has stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,9 +58,8 @@ impl Interpreter {
     /// The host memory that the decoded functions take.
     pub fn footprint(&self) -> usize {
         let of = |routine: &Arc<Routine>| {
-            let Routine { steps, spans, counts, block_starts, .. } = &**routine;
-            let profile = size_of_val(&**counts) + size_of_val(&**block_starts);
-            size_of::<Routine>() + size_of_val(&**steps) + size_of_val(&**spans) + profile
+            let Routine { steps, spans, counters, .. } = &**routine;
+            size_of::<Routine>() + size_of_val(&**steps) + size_of_val(&**spans) + size_of_val(&**counters)
         };
         self.routines.lock().unwrap_or_else(PoisonError::into_inner).values().map(of).sum()
     }
@@ -78,12 +67,7 @@ impl Interpreter {
     /// How often each block of a function's body has run here, if it has been counted.
     pub fn profile(&self, program: &Program, function: FunctionId) -> Option<Vec<Runs>> {
         let routines = self.routines.lock().unwrap_or_else(PoisonError::into_inner);
-        let Routine { steps, counts, block_starts, .. } = &**routines.get(&program.origin(function))?;
-        let runs = |(block, count): (usize, &AtomicU32)| {
-            let most = block_starts.get(block).map_or(u32::MAX, |&start| steps[start as usize].b);
-            let all = count.load(Relaxed);
-            Runs { counted: all.min(most), handed_over: all.saturating_sub(most) }
-        };
-        (!counts.is_empty()).then(|| counts.iter().enumerate().map(runs).collect())
+        let counters = &routines.get(&program.origin(function))?.counters;
+        (!counters.is_empty()).then(|| counters.iter().map(Counter::runs).collect())
     }
 }

@@ -161,6 +161,6 @@ impl Stack {
     #[inline]
     pub fn continue_at(&mut self, block: usize) {
         let routine = self.frame(self.base).1;
-        self.next = routine.steps[routine.block_starts[block] as usize..].as_ptr() as usize;
+        self.next = routine.steps[routine.counters[block].start as usize..].as_ptr() as usize;
     }
 }

@@ -91,10 +91,10 @@ macro_rules! with_codes {
             Line,
             /// Jumps if an observer may want to be told of a line of the stretch `b`.
             Skim,
-            /// Counts a run of block `a`. `b` is as large as can be.
+            /// Counts a run of block `a`, whose counter is at the address whose halves are `b` and `c`.
             Count,
-            /// `Count`, at the entry or a loop's head: the block is hot after `b` runs.
-            Heat,
+            /// `Count`, where the function's row has a say in whether the block is hot.
+            CountOwn,
             /// Where the function at the bottom of a stack returns to.
             Finish,
         }

@@ -14,6 +14,8 @@ use crate::guard::{Guard, passing_edge};
 /// How many checks a run must be spared.
 const LEAST_SAVING: f32 = 2.5;
 
+const LARGEST_FUNCTION: usize = 1000;
+
 /// `original` gives the function before inlining.
 pub(crate) fn check_floor_once(around: &Surroundings, mut graph: Graph, original: impl FnOnce() -> Weighted) -> Graph {
     let is_harmless = |instruction: &&Instruction| around.effects(instruction).is_nothing();
@@ -41,7 +43,7 @@ pub(crate) fn check_floor_once(around: &Surroundings, mut graph: Graph, original
     let mut checks: Vec<_> = (0..graph.blocks.len()).filter_map(check).collect();
     let Some(&((pointer, word), ..)) = checks.first() else { return graph };
     checks.retain(|check| check.0 == (pointer, word));
-    if checks.iter().map(|check| graph[check.2].weight).sum::<f32>() < LEAST_SAVING {
+    if checks.iter().map(|check| graph[check.2].weight).sum::<f32>() < LEAST_SAVING || graph.size() > LARGEST_FUNCTION {
         return graph;
     }
 

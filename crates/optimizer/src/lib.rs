@@ -18,6 +18,7 @@ mod loops;
 mod outline;
 mod peel;
 mod simplify;
+mod spill;
 
 use rootstock_machine::{Body, FunctionId};
 
@@ -43,7 +44,7 @@ pub fn hot_loop(library: &Library, function: FunctionId, head: usize) -> Body {
 }
 
 fn begin(around: &Surroundings, code: Weighted) -> Graph {
-    let mut graph = branches::thread(Graph::new(&inline::inline(around.library, code)));
+    let mut graph = branches::thread(Graph::new(&spill::spill(inline::inline(around.library, code))));
     branches::split_conditions(&mut graph);
     divide::find_remainders(&mut graph);
     simplify(around, &mut graph);

@@ -17,19 +17,16 @@ use rustc_hash::FxHashMap;
 
 use crate::{Engine, Footprint};
 
-/// Compiling an instruction takes about as long as interpreting it this many times.
-const RUNS_PER_INSTRUCTION: usize = 1500;
-
-/// What any compiling costs besides, and what each instruction of the function around a loop adds,
-/// in interpreted instructions.
-const START_COST: usize = 150_000;
-const SURROUNDING_COST: usize = 150;
+/// In interpreted instructions: what it takes to compile an instruction, what any compiling takes
+/// besides, and what each instruction of the function around a loop adds.
+const INSTRUCTION_COST: u64 = 9000;
+const START_COST: u64 = 1_000_000;
+const SURROUNDING_COST: u64 = 200;
 
 /// Code is compiled once the interpreter has spent on it about what compiling will take. Whenever
 /// the program then ends, it has taken at most twice the time of the better choice.
-fn threshold(size: usize, function_size: usize) -> u32 {
-    let overhead = (START_COST + SURROUNDING_COST * function_size) / size.max(1);
-    u32::try_from(RUNS_PER_INSTRUCTION + overhead).unwrap_or(u32::MAX - 1)
+fn cost(size: usize, function_size: usize) -> u64 {
+    START_COST + INSTRUCTION_COST * size as u64 + SURROUNDING_COST * function_size as u64
 }
 
 /// How many calls of shared native code make an instance hot.
@@ -64,7 +61,7 @@ pub(crate) struct Stack {
 
 impl Tiers {
     pub(crate) fn new(engine: Engine, warm_up: Option<u32>) -> Tiers {
-        let profiling = Profiling { threshold, fixed_threshold: warm_up, first_entry: native::first_entry() };
+        let profiling = Profiling { cost, fixed_threshold: warm_up, first_entry: native::first_entry() };
         let interpreter = Interpreter::new((engine == Engine::Auto).then_some(profiling));
         Tiers { engine, warm_up, interpreter, jit: Jit::default(), entries: Mutex::default() }
     }

@@ -3,7 +3,7 @@
 use std::hint::unreachable_unchecked;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{self, Relaxed};
-use std::sync::atomic::{AtomicU8, AtomicU32, fence};
+use std::sync::atomic::{AtomicU8, fence};
 
 use rootstock_machine::semantics::{Access, Undefined, evaluate};
 use rootstock_machine::{Kind, Op};
@@ -11,6 +11,7 @@ use rootstock_runtime::{self as runtime, Context, Probe, Row, Service};
 
 use super::{Action, Cursor, Halt, Handler, Stopped, handle, routine_in, row_of};
 use crate::Pause;
+use crate::profile::Counter;
 use crate::step::{Code, Step, widen, with_codes};
 
 type Done = Result<(), Stopped>;
@@ -57,6 +58,11 @@ sources! { Do: Slots, OnB: LastIsB, OnC: LastIsC, }
 #[inline(never)]
 fn evaluate_any(op: Op, kind: Kind, a: u64, b: u64) -> Result<u64, Undefined> {
     evaluate(op, kind, a, b)
+}
+
+#[inline(always)]
+fn constant(step: &Step) -> u64 {
+    u64::from(step.c) << 32 | u64::from(step.b)
 }
 
 #[inline(always)]
@@ -177,28 +183,12 @@ impl Cursor<'_, '_> {
         unsafe { std::ptr::from_mut(self.run.context).byte_add(step.c as usize).cast() }
     }
 
-    /// Counts a run of a block, and gives how many there have been.
+    /// Counts a run of a block, and stops if `runs` makes of that more than its threshold.
     #[inline(always)]
-    unsafe fn count(&self, step: &Step) -> u32 {
-        // SAFETY: the running function has been decoded, with a count for each block.
-        let count: &AtomicU32 =
-            unsafe { routine_in(row_of(self.slots)).unwrap_unchecked().counts.get_unchecked(step.a as usize) };
-        let runs = count.load(Relaxed).saturating_add(1);
-        count.store(runs, Relaxed);
-        runs
-    }
-
-    /// Whether a block that has run so often is hot.
-    #[inline(always)]
-    fn is_hot(&self, row: &Row, step: &Step, mut runs: u32) -> bool {
-        if routine_in(row).is_some_and(|routine| routine.is_shared) {
-            // The counts belong to all instances together, but each gets hot by itself.
-            let heat = row.heat.load(Relaxed) + 1;
-            row.heat.store(heat, Relaxed);
-            runs = heat.min(runs.into()) as u32;
-        }
-        let has_code = || self.run.interpreter.profiling.is_some_and(|on| row.entry.load(Relaxed) != on.first_entry);
-        runs > step.b || step.a == 0 && has_code()
+    unsafe fn count(&mut self, step: &Step, runs: impl FnOnce(u32) -> u32) -> Done {
+        // SAFETY: the routine keeps its counters.
+        let counter = unsafe { &*(constant(step) as *const Counter) };
+        if runs(counter.count()) > counter.threshold.load(Relaxed) { self.stop(Halt::Warm(step.a)) } else { Ok(()) }
     }
 
     #[inline(always)]
@@ -251,7 +241,7 @@ actions! { |it, step, source|
     Load => it.load(step, step.op, step.kind, [it.get(step.b), it.get(step.c)]),
     Store => it.store(step, step.op, step.kind, [it.get(step.b), it.get(step.c)]),
     Move => it.set(step.a, it.input(step.b, source == Source::LastIsB)),
-    Constant => it.set(step.a, u64::from(step.c) << 32 | u64::from(step.b)),
+    Constant => it.set(step.a, constant(step)),
     MoveIf => if truncate(step.kind, it.get(step.b)) != 0 { it.set(step.a, it.get(step.c)) } else { Ok(()) },
     Jump => it.jump(step),
     JumpTable => {
@@ -311,14 +301,18 @@ actions! { |it, step, source|
     },
     Line => if it.passes_line(step.a) { it.ask(runtime::Request(step.a)) } else { Ok(()) },
     Skim => it.jump_if(it.passes_line(step.b), step),
-    Count => {
-        it.count(step);
-        Ok(())
-    },
-    Heat => match (row_of(it.slots), step.a) {
-        (row, _) if !it.is_hot(row, step, it.count(step)) => Ok(()),
-        (row, 0) => it.stop(Halt::Pause(Pause::HotFunction(row.function()))),
-        (row, head) => it.stop(Halt::Pause(Pause::HotLoop(row.function(), head as usize))),
+    Count => it.count(step, |runs| runs),
+    CountOwn => match row_of(it.slots) {
+        row if step.a == 0 && row.entry.load(Relaxed) != it.run.first_entry => {
+            it.stop(Halt::Pause(Pause::HotFunction(row.function())))
+        }
+        // The counts belong to all instances together, but each gets hot by itself.
+        row if routine_in(row).is_some_and(|routine| routine.is_shared) => it.count(step, |runs| {
+            let heat = row.heat.load(Relaxed) + 1;
+            row.heat.store(heat, Relaxed);
+            heat.min(runs.into()) as u32
+        }),
+        _ => it.count(step, |runs| runs),
     },
     Finish => it.ask(Service::Returned),
 }

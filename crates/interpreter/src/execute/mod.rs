@@ -26,9 +26,9 @@ const FUEL: usize = if cfg!(debug_assertions) { 32 } else { 1024 };
 
 /// What a run needs besides its [`Cursor`].
 struct Run<'a> {
-    interpreter: &'a Interpreter,
     runtime: &'a Runtime,
     context: &'a mut Context,
+    first_entry: u64,
     stack_end: *mut u64,
     /// Where the handlers have stopped, and why.
     next: *const Step,
@@ -40,6 +40,8 @@ struct Run<'a> {
 enum Halt {
     Pause(Pause),
     OutOfFuel,
+    /// This block has passed its threshold.
+    Warm(u32),
     /// The next step is a call, and needs the routine in [`Context::callee`], and room for its frame
     /// this many words on.
     Unprepared(usize),
@@ -132,16 +134,28 @@ impl Interpreter {
             stack.words[HEADER_WORDS..][..routine.parameters].copy_from_slice(&context.transfer[..routine.parameters]);
             (stack.base, stack.next) = (HEADER_WORDS, routine.steps.as_ptr() as usize);
         }
+        let first_entry = self.profiling.map_or(0, |profiling| profiling.first_entry);
         loop {
             let (words, next) = (stack.words.as_mut_ptr_range(), stack.next as *const Step);
             let (slots, halt) = (words.start.wrapping_add(stack.base), Halt::OutOfFuel);
-            let mut run = Run { interpreter: self, runtime, context, stack_end: words.end, next, slots, halt };
+            let mut run = Run { runtime, context, first_entry, stack_end: words.end, next, slots, halt };
             // SAFETY: see the top of this file. A frame is made only after checking that it fits.
             unsafe {
                 fusion::handler(&*next)(next, slots, runtime.memory().view(), &mut run, FUEL);
                 (stack.base, stack.next) = (run.slots.offset_from_unsigned(words.start), run.next as usize);
                 match run.halt {
                     Halt::Pause(pause) => return pause,
+                    Halt::Warm(block) => {
+                        let (row, block) = (row_of(run.slots), block as usize);
+                        if self.profiling.zip(routine_in(row)).is_some_and(|(on, it)| on.confirms(&it.counters, block))
+                        {
+                            return if block == 0 {
+                                Pause::HotFunction(row.function())
+                            } else {
+                                Pause::HotLoop(row.function(), block)
+                            };
+                        }
+                    }
                     Halt::OutOfFuel if stack.base == 0 => {}
                     Halt::OutOfFuel => {
                         // Only a routine that takes time is found running here.

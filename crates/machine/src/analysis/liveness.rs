@@ -77,8 +77,20 @@ impl<'a> Liveness<'a> {
                 let own = std::mem::take(&mut bits[block].live);
                 places.get(block).for_each(|place| live[place].extend(members(group, own)));
             }
+            true
         });
         live
+    }
+
+    /// Whether there are more than `most` pairs of a block and one of `registers` that is live at its start.
+    pub fn is_live_more_than(&self, registers: impl Iterator<Item = Register>, most: usize) -> bool {
+        let mut pairs = 0;
+        self.follow(registers, |_, bits, touched| {
+            pairs +=
+                touched.iter().map(|&block| std::mem::take(&mut bits[block].live).count_ones() as usize).sum::<usize>();
+            pairs <= most
+        });
+        pairs > most
     }
 
     /// The reads of registers that may not be set, in the order of the code.
@@ -90,7 +102,7 @@ impl<'a> Liveness<'a> {
         let mut found = Vec::new();
         self.follow(locals.filter(|register| !set_on_entry(register)), |group, bits, _| {
             if bits[0].live == 0 {
-                return;
+                return true;
             }
             let mut pending = vec![(0, bits[0].live)];
             while let Some((block, arriving)) = pending.pop() {
@@ -104,6 +116,7 @@ impl<'a> Liveness<'a> {
                 let blocks = self.readers.get(register.index()).filter(|&block| bits[block].unset >> bit & 1 == 1);
                 found.extend(blocks.map(|block| (block, register)));
             }
+            true
         });
         self.first_reads(found)
     }
@@ -128,11 +141,11 @@ impl<'a> Liveness<'a> {
     }
 
     /// Calls `visit` with each group of registers, its bits at the start of every block, and the
-    /// blocks that have any.
+    /// blocks that have any, for as long as it asks for more.
     fn follow(
         &self,
         registers: impl Iterator<Item = Register>,
-        mut visit: impl FnMut(&[Register], &mut [Bits], &[usize]),
+        mut visit: impl FnMut(&[Register], &mut [Bits], &[usize]) -> bool,
     ) {
         let registers: Vec<Register> = registers.filter(|&register| !self.is_local(register)).collect();
         if registers.is_empty() {
@@ -163,7 +176,9 @@ impl<'a> Liveness<'a> {
                     }
                 }
             }
-            visit(group, &mut bits, &touched);
+            if !visit(group, &mut bits, &touched) {
+                return;
+            }
             touched.drain(..).for_each(|block| bits[block] = Bits::default());
         }
     }

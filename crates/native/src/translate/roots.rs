@@ -1,4 +1,4 @@
-//! References across a call. They are put side by side in the frame's one stack slot, where the
+//! References across a call. They are put side by side in an area of the frame, where the
 //! collector finds them, and read back after it. Between calls they stay in registers.
 
 use cranelift_codegen::entity::EntityRef;
@@ -6,28 +6,40 @@ use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotData, StackSl
 
 use super::Translator;
 
+/// The parts of a frame that are not Cranelift's own.
+#[derive(Clone, Copy)]
+pub(super) enum Area {
+    Roots,
+    /// The registers that the optimizer has moved there.
+    Words,
+}
+
 impl Translator<'_> {
+    /// The address of an area, which has at least so many bytes. It must be asked for anew after a
+    /// call, since the stack may have moved.
+    pub(super) fn frame_area(&mut self, area: Area, bytes: u32) -> ir::Value {
+        let (slots, slot) = (&mut self.cursor.func.sized_stack_slots, StackSlot::new(area as usize));
+        while !slots.is_valid(slot) {
+            slots.push(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 3));
+        }
+        slots[slot].size = slots[slot].size.max(bytes);
+        self.cursor.ins().stack_addr(types::I64, slot, 0)
+    }
+
     /// Makes the call that `make` writes a point at which the collector can run.
     pub(super) fn with_roots<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> T {
         let live = self.roots.across(self.position);
         if live.is_empty() {
             return make(self);
         }
-        let (slots, slot) = (&mut self.cursor.func.sized_stack_slots, StackSlot::new(0));
-        if slots.is_empty() {
-            slots.push(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 2));
-        }
-        slots[slot].size = slots[slot].size.max(4 * live.len() as u32);
-        let address = self.cursor.ins().stack_addr(types::I64, slot, 0);
+        let address = self.frame_area(Area::Roots, 4 * live.len() as u32);
         for (register, offset) in live.iter().zip((0..).step_by(4)) {
             let reference = self.get((*register).into());
             self.cursor.ins().store(self.regions.host, reference, address, offset);
         }
         let made = make(self);
-        let address = self.cursor.ins().stack_addr(types::I64, slot, 0);
+        let address = self.frame_area(Area::Roots, 0);
         for (register, offset) in live.iter().zip((0..).step_by(4)) {
-            // A plain load can merge into its user, and x86-64 then keeps the slot's address in a
-            // register, which goes stale when the stack moves. A widening one never merges.
             let wide = self.cursor.ins().sload32(self.regions.host, address, offset);
             self.values[register.index()] =
                 if self.is_wide[register.index()] { wide } else { self.cursor.ins().ireduce(types::I32, wide) };
