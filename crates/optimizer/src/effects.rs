@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 
 use rootstock_machine::semantics::Access;
-use rootstock_machine::{FunctionId, Group, Instruction, Kind, Op};
+use rootstock_machine::{Body, FunctionId, Group, Instruction, Kind, Op};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::Library;
-use crate::graph::{Block, Graph};
+use crate::graph::{Block, Graph, is_pure, sees_address};
 
 /// The most instructions that are read to learn what one call does.
 const MOST_READ: usize = 1000;
@@ -33,6 +33,14 @@ impl Effects {
 
     pub fn writes_word(&self, offset: i32) -> bool {
         self.anything || self.words.contains(&offset)
+    }
+
+    /// Whether an instruction gives the same for the same inputs in spite of these, and does nothing else.
+    pub fn leave_alone(&self, body: &Body, instruction: &Instruction) -> bool {
+        match instruction.op {
+            Op::ContextGet => !self.writes_word(instruction.inputs()[0].word().unwrap_or(0) as i32),
+            _ => is_pure(body, instruction) && !(self.anything && sees_address(body, instruction)),
+        }
     }
 
     fn add(&mut self, more: Effects) {

@@ -1,11 +1,11 @@
 //! Computes in front of a loop what is the same in every round.
 
-use rootstock_machine::{Instruction, Op, Register};
+use rootstock_machine::Register;
 use rustc_hash::FxHashSet;
 
 use super::{calls_per_round, is_hot, with_entries};
 use crate::effects::Surroundings;
-use crate::graph::{Graph, is_pure, sees_address};
+use crate::graph::Graph;
 
 /// A value that is kept takes a register, so it must be wanted in this part of the rounds.
 const LEAST_SHARE: f32 = 0.2;
@@ -23,16 +23,13 @@ pub(crate) fn hoist(around: &Surroundings, graph: &mut Graph) {
         let least_weight = (LEAST_SHARE * graph[round.head()].weight).max(graph[entry].weight);
         let mut varying: FxHashSet<Register> = round.blocks.iter().flat_map(|&block| graph[block].results()).collect();
         let Graph { body, blocks, .. } = graph;
-        let may_move = |instruction: &Instruction| match instruction.op {
-            Op::ContextGet => !effects.writes_word(instruction.inputs()[0].word().unwrap_or(0) as i32),
-            _ => is_pure(body, instruction) && !(effects.anything && sees_address(body, instruction)),
-        };
         let mut moved = Vec::new();
         for &block in &round.blocks {
             let is_wanted = blocks[block].weight >= least_weight;
             moved.extend(blocks[block].code.extract_if(.., |instruction| {
-                let moves =
-                    is_wanted && may_move(instruction) && !instruction.reads().any(|read| varying.contains(&read));
+                let moves = is_wanted
+                    && effects.leave_alone(body, instruction)
+                    && !instruction.reads().any(|read| varying.contains(&read));
                 moves && instruction.results().all(|result| varying.remove(&result))
             }));
         }

@@ -1,22 +1,23 @@
 //! Loads of what is known, and stores of what is already there.
 //!
-//! Every access comes out as a base and a constant offset, with any rounding spelt out. Only a
-//! reference may have a variable offset, as nothing that is derived from it may be kept.
+//! Every access comes out as a base and a constant offset, with any rounding spelt out.
 
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Instruction, Kind, Op, Operand};
 
 use super::Simplifier;
-use super::algebra::constant;
+use super::algebra::{constant, known};
 use crate::effects::Effects;
 
-const MOST_KNOWN: usize = 24;
+const MOST_KNOWN: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Region {
     Context,
-    /// Guest memory, from the sum of these values on.
-    Guest([Option<Operand>; 2]),
+    /// Guest memory, from this base on.
+    Guest(Option<Operand>),
+    /// Not a place, but where this object is. Only a collection changes that.
+    AddressOf(Operand),
 }
 
 /// A place, and a way of reading it.
@@ -43,6 +44,7 @@ impl Contents {
         self.0.retain(|(reading, _)| match reading.region {
             Region::Context => !effects.writes_word(reading.offset),
             Region::Guest(_) => !effects.memory,
+            Region::AddressOf(_) => !effects.anything,
         });
     }
 
@@ -62,7 +64,7 @@ impl Contents {
         let starts_in = |a: Reading, b: Reading| (a.offset.wrapping_sub(b.offset) as u32) < b.bytes;
         self.0.retain(|&(other, _)| match other.region == place.region {
             true => !starts_in(place, other) && !starts_in(other, place),
-            false => [place.region, other.region].contains(&Region::Context),
+            false => !matches!((place.region, other.region), (Region::Guest(_), Region::Guest(_))),
         });
     }
 }
@@ -78,29 +80,48 @@ impl Simplifier<'_> {
         let (kind, [base, offset]) =
             (self.body.kind_of_instruction(&instruction), [0, 1].map(|at| instruction.inputs()[at]));
         let Access { bytes, rounds, .. } = Access::of(instruction.op, kind)?;
-        let base =
-            self.definition(base).filter(|definition| definition.0 == Op::Set).map_or(base, |(_, address, _)| address);
-        let (bases, added) = if self.kind_of(base) == Kind::Ref {
-            let (index, added) = self.split(offset);
-            ([Some(base), index], added)
-        } else {
-            let mut address = self.make(Op::Add, Kind::I32, &[base, offset]);
-            if rounds {
-                address = self.make(Op::And, Kind::I32, &[address, constant(Kind::I32, -i64::from(bytes))]);
-                instruction.op = if instruction.result_count == 0 { Op::Store } else { Op::Load };
+        let (base, added) = match known(offset) {
+            Some(added) if self.may_move(base) && !rounds => (Some(base), added),
+            _ => {
+                let base = self.address_of(base);
+                let sum = self.make(Op::Add, Kind::I32, &[base, offset]);
+                let address = self.make(
+                    Op::And,
+                    Kind::I32,
+                    &[sum, constant(Kind::I32, if rounds { -i64::from(bytes) } else { -1 })],
+                );
+                self.split(address)
             }
-            let (base, added) = self.split(address);
-            instruction.inputs_mut()[..2].copy_from_slice(&[base.unwrap_or(0.into()), constant(Kind::I32, added)]);
-            ([base, None], added)
         };
-        let (region, op) = (Region::Guest(bases), if instruction.op == Op::Store { Op::Load } else { instruction.op });
-        if matches!(op, Op::LoadAligned | Op::StoreAligned) {
-            // Where a reference is rounded, the place is not known.
-            self.contents.forget(&self.around.effects(&instruction));
-            self.code.push(instruction);
-            return None;
+        if rounds {
+            instruction.op = if instruction.result_count == 0 { Op::Store } else { Op::Load };
         }
-        self.access(Reading { region, offset: added as i32, bytes, op, kind }, instruction)
+        instruction.inputs_mut()[..2].copy_from_slice(&[base.unwrap_or(0.into()), constant(Kind::I32, added)]);
+        let op = if instruction.op == Op::Store { Op::Load } else { instruction.op };
+        self.access(Reading { region: Region::Guest(base), offset: added as i32, bytes, op, kind }, instruction)
+    }
+
+    /// Whether a value is a reference that may be to the heap.
+    fn may_move(&self, value: Operand) -> bool {
+        self.kind_of(value) == Kind::Ref
+            && value.register().is_some()
+            && !matches!(self.definition(value), Some((Op::Set, ..)))
+    }
+
+    /// An address or a reference, as an address. Each collection makes that a new value, so nothing
+    /// that was computed from the old one is used again.
+    pub(super) fn address_of(&mut self, value: Operand) -> Operand {
+        if !self.may_move(value) {
+            let made_from = self.definition(value).filter(|definition| definition.0 == Op::Set).map(|set| set.1);
+            return made_from.or(known(value).map(|number| constant(Kind::I32, number))).unwrap_or(value);
+        }
+        let reading = Reading { region: Region::AddressOf(value), offset: 0, bytes: 0, op: Op::Set, kind: Kind::I32 };
+        self.contents.get(reading).unwrap_or_else(|| {
+            let address = self.body.add_register(Kind::I32);
+            self.code.push(self.source.derive(Op::Set, &[address], &[value]));
+            self.contents.note(reading, address.into());
+            address.into()
+        })
     }
 
     fn access(&mut self, reading: Reading, instruction: Instruction) -> Option<Operand> {

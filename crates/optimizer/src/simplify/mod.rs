@@ -123,6 +123,8 @@ impl Simplifier<'_> {
             self.guest_access(instruction)
         } else if matches!(instruction.op, Op::ContextGet | Op::ContextPut) {
             self.context_access(instruction)
+        } else if instruction.op == Op::Set && self.kind_of(instruction.operands[0]) == Kind::I32 {
+            Some(self.address_of(instruction.inputs()[0]))
         } else if (is_checked || is_pure(self.body, &instruction)) && !sees_address(self.body, &instruction) {
             Some(self.make(instruction.op, self.kind_of(instruction.operands[0]), instruction.inputs()))
         } else {

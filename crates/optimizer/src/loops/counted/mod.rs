@@ -19,7 +19,7 @@ use self::bulk::Bulk;
 use self::induction::{FLAT, Inductions, STEEPEST, Slope, Test};
 use super::{calls_per_round, is_hot, with_entries};
 use crate::effects::Surroundings;
-use crate::graph::{Block, Edge, Graph, Loop, Shape};
+use crate::graph::{Block, Edge, Graph, Loop};
 use crate::guard::{Guard, passing_edge};
 
 /// How many rounds the loop must make, on average and when it is entered.
@@ -28,6 +28,7 @@ const FEWEST_ROUNDS: i64 = 4;
 
 const LARGEST_LOOP: usize = 200;
 const LARGEST_FUNCTION: usize = 4000;
+const LEAST_SHARE: f32 = 0.01;
 const MOST_CALLS: f32 = 0.02;
 
 /// How many instructions the copies of a round may have together, and how many there may be.
@@ -52,7 +53,7 @@ pub(crate) fn speed_up_counted(around: &Surroundings, mut graph: Graph) -> Graph
             && calls_per_round(around, &graph, round) <= MOST_CALLS
     };
     let mut loops: Vec<Counted> =
-        shape.loops.iter().filter(suits).filter_map(|round| Counted::new(&graph, &shape, round)).collect();
+        shape.loops.iter().filter(suits).filter_map(|round| Counted::new(&graph, round)).collect();
     loops.sort_by(|a, b| graph[b.round.head()].weight.total_cmp(&graph[a.round.head()].weight));
     for counted in &loops {
         let round_size = counted.round.size(&graph);
@@ -80,19 +81,21 @@ pub(crate) fn speed_up_counted(around: &Surroundings, mut graph: Graph) -> Graph
 }
 
 impl<'a> Counted<'a> {
-    fn new(graph: &Graph, shape: &Shape, round: &'a Loop) -> Option<Counted<'a>> {
+    fn new(graph: &Graph, round: &'a Loop) -> Option<Counted<'a>> {
         let inductions = Inductions::new(graph, round);
         let tests = round.blocks.iter().filter_map(|&block| inductions.test(graph, round, block));
-        // A test that some rounds skip may be meant to fail in them.
+        // A test that few rounds make may be meant to fail in the others.
+        let least_weight = LEAST_SHARE * graph[round.head()].weight;
         let tests: Vec<Test> =
-            tests.filter(|test| test.slope == FLAT || shape.dominates(test.block, round.back_edges[0].0)).collect();
+            tests.filter(|test| test.slope == FLAT || graph[test.block].weight >= least_weight).collect();
         let is_check = |test: &Test| passing_edge(graph, test.block) == Some(test.staying_edge);
         let counts = |test: &&Test| match test.slope {
             Slope(1.., None) | Slope(1, _) => matches!(test.comparison, Op::Lt | Op::Le | Op::ULt | Op::ULe | Op::Ne),
             Slope(..=-1, None) => matches!(test.comparison, Op::Gt | Op::Ge | Op::Ne),
             _ => false,
         };
-        let counter = *tests.iter().filter(|test| !is_check(test)).find(counts)?;
+        let is_frequent = |test: &&Test| graph[test.block].weight >= graph[round.head()].weight / 2.0;
+        let counter = *tests.iter().filter(|test| !is_check(test)).filter(is_frequent).find(counts)?;
         let is_straight = |test: &Test| {
             let keeps_step = test.slope.1 == counter.slope.1 && test.slope.0 % counter.slope.0 == 0;
             test.slope == FLAT || keeps_step && !matches!(test.comparison, Op::Eq | Op::Ne)

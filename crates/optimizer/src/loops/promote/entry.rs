@@ -11,6 +11,9 @@ use crate::guard::Guard;
 /// How far below a cell a store may start and still hit it.
 const REACH: i32 = 7;
 
+/// An array's elements are taken to start no further on than this.
+const HEADER: i32 = 8;
+
 /// Where a group's cells are.
 #[derive(Clone, Copy)]
 struct Extent {
@@ -96,24 +99,30 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// An address and a length: a store at most that far above the address may have hit a cell.
-    pub fn danger(&mut self) -> [Operand; 2] {
+    /// The start and the length of a range in which no store can hit a cell: that around the first
+    /// elements of an array, or else that outside all the cells.
+    pub fn clearing(&mut self, array: Option<Operand>) -> [Operand; 2] {
+        let array = array.map_or((-2 * HEADER).into(), |array| self.value(array));
         let guard = &mut self.guard;
-        let mut hull: Option<[Operand; 2]> = None;
+        let array = guard.narrow(Op::Set, &[array]);
+        let middle = guard.narrow(Op::Add, &[array, HEADER.into()]);
+        // How far it is from there to the nearest cell below, and to the nearest above.
+        let mut room = [Operand::from(-1); 2];
         for extent in self.extents.values() {
-            let ends = [extent.start, guard.narrow(Op::Add, &[extent.start, (extent.bytes - 1).into()])];
-            hull = Some(hull.map_or(ends, |hull| {
-                [(Op::ULt, 0), (Op::UGt, 1)].map(|(comparison, end)| {
-                    let is_beyond = guard.narrow(comparison, &[ends[end], hull[end]]);
-                    guard.narrow(Op::Select, &[is_beyond, ends[end], hull[end]])
-                })
-            }));
+            let [end, start] =
+                [extent.bytes, -REACH].map(|offset| guard.narrow(Op::Add, &[extent.start, offset.into()]));
+            let inside = guard.narrow(Op::Sub, &[middle, start]);
+            guard.require(Op::UGe, inside, (extent.bytes + REACH).into());
+            for (least, [from, to]) in room.iter_mut().zip([[end, middle], [middle, start]]) {
+                let distance = guard.narrow(Op::Sub, &[to, from]);
+                let is_less = guard.narrow(Op::ULt, &[distance, *least]);
+                *least = if least.word().is_some() {
+                    distance
+                } else {
+                    guard.narrow(Op::Select, &[is_less, distance, *least])
+                };
+            }
         }
-        let [lowest, highest] = hull.expect("a loop is promoted only for its cells");
-        let between = guard.narrow(Op::Sub, &[highest, lowest]);
-        if self.memory_size > i32::MAX as u64 {
-            guard.require(Op::ULt, between, (-REACH).into());
-        }
-        [guard.narrow(Op::Sub, &[lowest, REACH.into()]), guard.narrow(Op::Add, &[between, REACH.into()])]
+        [guard.narrow(Op::Sub, &[middle, room[0]]), guard.narrow(Op::Add, &room)]
     }
 }

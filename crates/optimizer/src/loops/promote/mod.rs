@@ -20,9 +20,10 @@ mod entry;
 use std::collections::BTreeMap;
 
 use rootstock_machine::{Kind, Op, Operand, Register, operands};
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use self::cells::{Cell, Cells, Reach};
+use self::cells::{Cell, Cells};
 use self::entry::Entry;
 use super::{is_hot, with_entries};
 use crate::effects::{Surroundings, is_store};
@@ -40,11 +41,15 @@ const DEEPEST: usize = 3;
 
 const MOST_CELLS: usize = 20;
 const MOST_IN_REGISTERS: usize = 8;
+const MOST_ARRAYS: usize = 4;
 const WIDEST_GROUP: i64 = 1 << 24;
 
 /// In loads: what the entry costs for each cell, and what the check of a store costs.
 const COST_OF_CELL: f32 = 3.0;
 const COST_OF_CHECK: f32 = 1.0;
+
+/// A load of what the loop has stored waits for that store, and so costs this many.
+const COST_OF_WRITTEN: f32 = 3.0;
 
 /// To leave for a call and come back costs as much as this many entries.
 const ENTRIES_PER_CALL: f32 = 4.0;
@@ -61,8 +66,8 @@ struct Plan {
     in_registers: Vec<Cell>,
     /// The blocks whose check comes out the same in every round, with the edge on which it passes.
     checks: Vec<(usize, usize)>,
-    /// The stores that are not to a cell, by block and position, in order.
-    other_stores: Vec<(usize, usize)>,
+    /// The arrays that the stores to no cell are to.
+    arrays: Vec<Option<Operand>>,
 }
 
 pub(crate) fn promote(around: &Surroundings, mut graph: Graph) -> Graph {
@@ -106,20 +111,7 @@ fn plan(around: &Surroundings, graph: &Graph, round: &Loop) -> Option<Plan> {
     entries += round.entry_weight(graph).min(rounds / 4.0);
 
     let effects = around.effects_of_blocks(graph, &blocks);
-    let find = |reach| {
-        let cells = Cells::find(graph, &blocks, &effects, reach);
-        let places =
-            blocks.iter().flat_map(|&block| (0..graph[block].code.len()).map(move |position| (block, position)));
-        let is_other =
-            |place: &(usize, usize)| is_store(&graph[place.0].code[place.1]) && !cells.accesses.contains_key(place);
-        (places.filter(is_other).collect::<Vec<_>>(), cells)
-    };
-    // An element of an array is likely to lie near the places that other stores hit.
-    let (other_stores, cells) =
-        Some(find(Reach::FieldsAndElements)).filter(|found| found.0.is_empty()).unwrap_or_else(|| find(Reach::Fields));
-
-    // The check of a store goes by its address as it stands.
-    other_stores.iter().all(|&(block, position)| graph[block].code[position].op != Op::StoreAligned).then_some(())?;
+    let cells = Cells::find(graph, &blocks, &effects);
 
     let mut loads = BTreeMap::<Cell, f32>::new();
     for (&(block, position), &cell) in &cells.accesses {
@@ -142,10 +134,16 @@ fn plan(around: &Surroundings, graph: &Graph, round: &Loop) -> Option<Plan> {
     let checks: Vec<_> =
         frequent.filter(is_invariant).filter_map(|block| Some((block, passing_edge(graph, block)?))).collect();
 
-    let weight = |places: &[(usize, usize)]| places.iter().map(|place| graph[place.0].weight).sum::<f32>();
-    let saved = in_registers.iter().map(|cell| loads[cell]).sum::<f32>() + weight(&checks);
-    let cost = COST_OF_CELL * entries * all.len() as f32 + COST_OF_CHECK * weight(&other_stores);
-    (saved > cost).then_some(Plan { blocks, cells, all, in_registers, checks, other_stores })
+    let mut arrays = Vec::new();
+    for &array in cells.other_stores.values() {
+        arrays.extend((!arrays.contains(&array)).then_some(array));
+    }
+    let saving = |cell: &Cell| loads[cell] * if cells.written.contains(cell) { COST_OF_WRITTEN } else { 1.0 };
+    let saved = in_registers.iter().map(saving).chain(checks.iter().map(|check| graph[check.0].weight)).sum::<f32>();
+    let groups = all.chunk_by(|a, b| a.base == b.base).count();
+    let cost = COST_OF_CELL * entries * (all.len() + groups * arrays.len()) as f32
+        + COST_OF_CHECK * cells.other_stores.keys().map(|store| graph[store.0].weight).sum::<f32>();
+    (saved > cost && arrays.len() <= MOST_ARRAYS).then_some(Plan { blocks, cells, all, in_registers, checks, arrays })
 }
 
 fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64) {
@@ -163,7 +161,7 @@ fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64)
         entry.guard.require_edge(check.op, inputs, edge);
     }
     plan.in_registers.iter().for_each(|&cell| _ = entry.read(cell));
-    let danger = (!plan.other_stores.is_empty()).then(|| entry.danger());
+    let clearings: FxHashMap<_, _> = plan.arrays.iter().map(|&array| (array, entry.clearing(array))).collect();
     let Entry { guard, held, .. } = entry;
     let fast = guard.graph.copy(&plan.blocks);
     guard.graph[guard.block].code.push(set_retried(1));
@@ -179,14 +177,15 @@ fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64)
         for position in (0..graph[block].code.len()).rev() {
             let (copy, access) = (fast[&block], graph[block].code[position].clone());
             let register = plan.cells.accesses.get(&(block, position)).and_then(|cell| held.get(cell)?.register());
-            match (register, access.result(), danger) {
+            match (register, access.result(), plan.cells.other_stores.get(&(block, position))) {
                 (Some(held), Some(result), _) => {
                     graph[copy].code[position] = plain(Op::Set, &[result], &operands![held])
                 }
                 (Some(held), None, _) => {
                     graph[copy].code.insert(position, plain(Op::Set, &[held], &access.inputs()[2..]))
                 }
-                (None, _, Some([from, length])) if plan.other_stores.binary_search(&(block, position)).is_ok() => {
+                (None, _, Some(array)) => {
+                    let [from, length] = clearings[array];
                     let [slow_rest, fast_rest] =
                         [block, copy].map(|whole| Edge::new(graph.split(whole, position + 1), Vec::new()));
                     let hit = graph.add(Block {
@@ -194,11 +193,10 @@ fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64)
                         is_unlikely: true,
                         ..Block::before(slow_rest, 0.0)
                     });
-                    // The base is the likelier to be the same in each round, so it comes first.
                     let base = graph.compute(copy, Op::Set, Kind::I32, &access.inputs()[..1]);
                     let shifted = graph.compute(copy, Op::Sub, Kind::I32, &[base, from]);
                     let distance = graph.compute(copy, Op::Add, Kind::I32, &[shifted, access.inputs()[1]]);
-                    graph[copy].exit = plain(Op::JumpULe, &[], &[distance, length]);
+                    graph[copy].exit = plain(Op::JumpUGe, &[], &[distance, length]);
                     graph[copy].edges = smallvec![Edge { share: 0.0, ..Edge::new(hit, Vec::new()) }, fast_rest];
                 }
                 _ => {}
