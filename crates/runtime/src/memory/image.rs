@@ -16,11 +16,14 @@ pub(crate) struct Image(BTreeMap<u32, Arc<[u8]>>);
 fn touched(memory: &Memory) -> Option<impl Iterator<Item = (u32, usize)>> {
     let (page, size) = (Mapping::page_size() as u64, memory.size());
     let mut entries = vec![0; size.div_ceil(page) as usize * size_of::<u64>()];
+    // Under an emulator the map may be of other addresses, and then lacks this page.
+    memory.write(0, &memory.bytes(0, 1).ok()?).ok()?;
     let mut map = std::fs::File::open("/proc/self/pagemap").ok()?;
     map.seek(SeekFrom::Start(memory.base() as u64 / page * size_of::<u64>() as u64)).ok()?;
     map.read_exact(&mut entries).ok()?;
     let numbered = entries.as_chunks().0.iter().zip(0..).filter(|&(&entry, _)| u64::from_ne_bytes(entry) & IN_USE != 0);
     let starts: Vec<u64> = numbered.map(|(_, number)| number * page).collect();
+    (starts.first() == Some(&0)).then_some(())?;
     Some(starts.into_iter().map(move |start| (start as u32, page.min(size - start) as usize)))
 }
 
