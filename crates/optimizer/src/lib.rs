@@ -63,6 +63,7 @@ fn finish(around: &Surroundings, mut graph: Graph) -> Body {
         graph = loops::rotate(loops::speed_up_counted(around, graph));
         simplify(around, &mut graph);
         loops::hoist(around, &mut graph);
+        graph = loops::separate_detours(around, graph);
     }
     arrange::arrange(&mut graph);
     graph.into_list().body

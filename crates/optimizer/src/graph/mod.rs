@@ -110,6 +110,11 @@ impl Graph {
         self.blocks.iter().map(|block| block.code.len() + 1).sum()
     }
 
+    /// How many instructions of some blocks a run of the function goes through.
+    pub fn work(&self, blocks: impl IntoIterator<Item = usize>) -> f32 {
+        blocks.into_iter().map(|block| self[block].weight * (self[block].code.len() + 1) as f32).sum()
+    }
+
     /// Adds an instruction to the end of a block, and gives its result.
     pub fn compute(&mut self, block: usize, op: Op, kind: Kind, inputs: &[Operand]) -> Operand {
         let result = self.body.add_register(kind);

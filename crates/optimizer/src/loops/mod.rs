@@ -1,11 +1,13 @@
 //! The passes that work on loops.
 
 mod counted;
+mod detour;
 mod hoist;
 mod promote;
 mod rotate;
 
 pub(crate) use self::counted::speed_up_counted;
+pub(crate) use self::detour::separate_detours;
 pub(crate) use self::hoist::hoist;
 pub(crate) use self::promote::promote;
 pub(crate) use self::rotate::rotate;
@@ -26,10 +28,32 @@ fn with_entries(graph: &mut Graph) -> Shape {
     Shape::new(graph)
 }
 
+/// Ends a pass that may have copied blocks, of which there were `known`.
+fn settled(mut graph: Graph, known: usize) -> Graph {
+    if graph.blocks.len() > known {
+        return graph.renamed();
+    }
+    graph.prune();
+    graph
+}
+
 /// Whether a loop runs often enough to be worth more code.
 fn is_hot(graph: &Graph, round: &Loop) -> bool {
     let head = &graph[round.head()];
     head.weight > 1.0 && !head.is_unlikely && round.entries.len() == 1 && graph[round.entries[0].0].edges.len() == 1
+}
+
+/// The instructions that a run must be spared for each that the function gains, or that would take
+/// more time to compile than it is likely to save.
+fn least_saving_per_instruction(graph: &Graph) -> f32 {
+    const SHARE_OF_MEAN: f32 = 0.1;
+    /// What compiling anything takes, in instructions.
+    const OVERHEAD: usize = 300;
+    if graph.is_estimate {
+        0.0
+    } else {
+        SHARE_OF_MEAN * graph.work(0..graph.blocks.len()) / (graph.size() + OVERHEAD) as f32
+    }
 }
 
 /// How many calls a round makes, on average.

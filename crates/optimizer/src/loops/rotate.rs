@@ -2,14 +2,13 @@
 
 use rootstock_machine::Op;
 
-use super::{is_hot, with_entries};
+use super::{is_hot, settled, with_entries};
 use crate::graph::Graph;
 
 const LONGEST_TEST: usize = 12;
 
 pub(crate) fn rotate(mut graph: Graph) -> Graph {
-    let shape = with_entries(&mut graph);
-    let mut has_changed = false;
+    let (shape, known) = (with_entries(&mut graph), graph.blocks.len());
     for round in shape.loops.iter().filter(|round| !round.has_inner) {
         let (head, &[(last, _)]) = (round.head(), &round.back_edges[..]) else { continue };
         let leaves = graph[head].edges.iter().any(|edge| !round.contains(edge.to) && !graph[edge.to].is_unlikely);
@@ -18,12 +17,7 @@ pub(crate) fn rotate(mut graph: Graph) -> Graph {
             let copy = graph.copy(&[head])[&head];
             graph[last].edges[0].to = copy;
             (graph[copy].weight, graph[head].weight) = (graph[last].weight, round.entry_weight(&graph));
-            has_changed = true;
         }
     }
-    if has_changed {
-        return graph.renamed();
-    }
-    graph.prune();
-    graph
+    settled(graph, known)
 }

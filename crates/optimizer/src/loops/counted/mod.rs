@@ -17,7 +17,7 @@ use rootstock_machine::{Op, Operand};
 
 use self::bulk::Bulk;
 use self::induction::{FLAT, Inductions, STEEPEST, Slope, Test};
-use super::{calls_per_round, is_hot, with_entries};
+use super::{calls_per_round, is_hot, least_saving_per_instruction, settled, with_entries};
 use crate::effects::Surroundings;
 use crate::graph::{Block, Edge, Graph, Loop};
 use crate::guard::{Guard, passing_edge};
@@ -35,6 +35,9 @@ const MOST_CALLS: f32 = 0.02;
 const LARGEST_UNROLLED: usize = 64;
 const MOST_COPIES: usize = 4;
 
+/// About how many instructions the entry has.
+const GUARD_SIZE: usize = 20;
+
 struct Counted<'a> {
     round: &'a Loop,
     inductions: Inductions,
@@ -43,7 +46,7 @@ struct Counted<'a> {
 }
 
 pub(crate) fn speed_up_counted(around: &Surroundings, mut graph: Graph) -> Graph {
-    let (shape, mut size) = (with_entries(&mut graph), graph.size());
+    let (shape, known, mut size) = (with_entries(&mut graph), graph.blocks.len(), graph.size());
     let suits = |round: &&Loop| {
         let is_long = graph[round.head()].weight >= FEWEST_USUAL_ROUNDS * round.entry_weight(&graph);
         let is_plain = !round.has_inner && round.back_edges.len() == 1 && round.size(&graph) <= LARGEST_LOOP;
@@ -55,14 +58,21 @@ pub(crate) fn speed_up_counted(around: &Surroundings, mut graph: Graph) -> Graph
     let mut loops: Vec<Counted> =
         shape.loops.iter().filter(suits).filter_map(|round| Counted::new(&graph, round)).collect();
     loops.sort_by(|a, b| graph[b.round.head()].weight.total_cmp(&graph[a.round.head()].weight));
+    let least_saving = least_saving_per_instruction(&graph);
     for counted in &loops {
         let round_size = counted.round.size(&graph);
         let copies = 1 << (LARGEST_UNROLLED / round_size).clamp(1, MOST_COPIES).ilog2();
-        size += copies * round_size;
-        if size > LARGEST_FUNCTION || copies == 1 && counted.checks.is_empty() {
+        let bulk = Bulk::find(&graph, counted).zip(around.library.memory_size);
+        let (spared, added) = match bulk {
+            Some(_) => (round_size, GUARD_SIZE),
+            None => (2 * (counted.checks.len() + usize::from(copies > 1)), GUARD_SIZE + copies * round_size),
+        };
+        if size + added > LARGEST_FUNCTION
+            || graph[counted.round.head()].weight * spared as f32 <= least_saving * added as f32
+        {
             continue;
         }
-        let bulk = Bulk::find(&graph, counted).zip(around.library.memory_size);
+        size += added;
         let mut guard = Guard::new(&mut graph, counted.round.entries[0].0);
         let fewest = if bulk.is_some() { bulk::FEWEST_ROUNDS } else { FEWEST_ROUNDS };
         let (last, distance) = counted.measure(&mut guard, fewest);
@@ -73,11 +83,7 @@ pub(crate) fn speed_up_counted(around: &Surroundings, mut graph: Graph) -> Graph
         }
         counted.round.blocks.iter().for_each(|&block| graph[block].weight /= FEWEST_USUAL_ROUNDS);
     }
-    if loops.is_empty() {
-        graph.prune();
-        return graph;
-    }
-    graph.renamed()
+    settled(graph, known)
 }
 
 impl<'a> Counted<'a> {

@@ -25,7 +25,7 @@ use smallvec::smallvec;
 
 use self::cells::{Cell, Cells};
 use self::entry::Entry;
-use super::{is_hot, with_entries};
+use super::{is_hot, least_saving_per_instruction, with_entries};
 use crate::effects::{Surroundings, is_store};
 use crate::graph::{Block, Edge, Graph, Loop, plain};
 use crate::guard::{Guard, passing_edge};
@@ -46,7 +46,7 @@ const WIDEST_GROUP: i64 = 1 << 24;
 
 /// In loads: what the entry costs for each cell, and what the check of a store costs.
 const COST_OF_CELL: f32 = 3.0;
-const COST_OF_CHECK: f32 = 1.0;
+const COST_OF_CHECK: f32 = 0.5;
 
 /// A load of what the loop has stored waits for that store, and so costs this many.
 const COST_OF_WRITTEN: f32 = 3.0;
@@ -74,12 +74,15 @@ pub(crate) fn promote(around: &Surroundings, mut graph: Graph) -> Graph {
     let Some(memory_size) = around.library.memory_size else { return graph };
     for _ in 0..DEEPEST {
         let (shape, mut size) = (with_entries(&mut graph), graph.size());
+        let least_saving = least_saving_per_instruction(&graph);
         let mut plans: Vec<(&Loop, Plan)> = Vec::new();
         for round in shape.loops.iter().rev().filter(|round| is_hot(&graph, round)) {
             let is_free = !plans.iter().any(|(outer, _)| outer.contains(round.head()));
             if is_free && round.size(&graph) <= LARGEST_LOOP.min(LARGEST_FUNCTION.saturating_sub(size)) {
                 plans.extend(
-                    plan(around, &graph, round).inspect(|_| size += round.size(&graph)).map(|plan| (round, plan)),
+                    plan(around, &graph, round, least_saving)
+                        .inspect(|_| size += round.size(&graph))
+                        .map(|plan| (round, plan)),
                 );
             }
         }
@@ -94,7 +97,7 @@ pub(crate) fn promote(around: &Surroundings, mut graph: Graph) -> Graph {
     graph
 }
 
-fn plan(around: &Surroundings, graph: &Graph, round: &Loop) -> Option<Plan> {
+fn plan(around: &Surroundings, graph: &Graph, round: &Loop, least_saving: f32) -> Option<Plan> {
     let (head, mut blocks, mut entries) = (round.head(), Vec::new(), 0.0);
     let mut reached = vec![head];
     for &block in &round.blocks {
@@ -143,7 +146,14 @@ fn plan(around: &Surroundings, graph: &Graph, round: &Loop) -> Option<Plan> {
     let groups = all.chunk_by(|a, b| a.base == b.base).count();
     let cost = COST_OF_CELL * entries * (all.len() + groups * arrays.len()) as f32
         + COST_OF_CHECK * cells.other_stores.keys().map(|store| graph[store.0].weight).sum::<f32>();
-    (saved > cost && arrays.len() <= MOST_ARRAYS).then_some(Plan { blocks, cells, all, in_registers, checks, arrays })
+    (saved > cost + least_saving * round.size(graph) as f32 && arrays.len() <= MOST_ARRAYS).then_some(Plan {
+        blocks,
+        cells,
+        all,
+        in_registers,
+        checks,
+        arrays,
+    })
 }
 
 fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64) {
