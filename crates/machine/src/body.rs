@@ -110,6 +110,15 @@ impl Instruction {
     }
 }
 
+/// The parts of a native frame that optimised code can name, as the array of `HOST_GET` and `HOST_PUT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameArea {
+    /// References, which the collector updates.
+    Roots,
+    /// Numbers.
+    Words,
+}
+
 /// A call that was replaced by its callee's instructions. Backtraces still show it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inlined {

@@ -20,7 +20,7 @@ pub mod standard;
 mod table;
 mod verify;
 
-pub use body::{Body, Inlined, Instruction};
+pub use body::{Body, FrameArea, Inlined, Instruction};
 pub use builder::Builder;
 pub use code::Code;
 pub use link::{Refusal, combine, link};

@@ -208,7 +208,7 @@ instructions! {
         Tick       "TICK"        ()       <- ()                  Stateful Next "Counts a step."
         ContextGet "CONTEXT_GET" (Any)    <- (Constant)          Stateful Next "Reads the word at byte `a` of the thread's context."
         ContextPut "CONTEXT_PUT" ()       <- (Constant Any)      Stateful Next "Writes `b` to the word at byte `a` of the thread's context."
-        HostGet    "HOST_GET"    (Any)    <- (I64 Constant)      Stateful Next "Reads word `b` of the host's array at `a`, or of the native frame if `a` is a constant."
+        HostGet    "HOST_GET"    (Any)    <- (I64 Constant)      Stateful Next "Reads word `b` of the host's array at `a`, or of the area of the native frame that the constant `a` numbers."
         HostPut    "HOST_PUT"    ()       <- (I64 Constant Any)  Stateful Next "Writes `c` to word `b` of the host's array at `a`."
         Service    "SERVICE"     (..Word) <- (Constant ..Word)   Stateful Next "Asks the runtime for service `a`."
         MarkCard   "MARK_CARD"   ()       <- (Base I32)          Stateful Next "Notes that the reference at `a + b` has been written."

@@ -195,13 +195,14 @@ impl Compiler {
             }),
             _ => Err(failure("this processor lacks SSE 4.1")),
         });
+        let residents = translate::residents(body);
         let sites = code.get_srclocs_sorted().iter().filter_map(|range| {
             let instruction = body.instructions.get(range.loc.bits() as usize)?;
             Some(Site {
                 offset: check.len() as u32 + range.start,
                 span: instruction.span,
                 inlined: instruction.inlined,
-                roots: roots.across(range.loc.bits() as usize).len() as u32,
+                roots: residents + roots.across(range.loc.bits() as usize).len() as u32,
             })
         });
         let mut sites: Vec<Site> = sites.collect();
@@ -230,7 +231,8 @@ impl Compiler {
 /// Gives each instruction that may come to hold an access the source of that access.
 ///
 /// On x86-64 a load can merge into its user, whose source the fault would then name. No other
-/// access can lie between the two, so the user is always blamed on the access before it.
+/// access can lie between the two, so the user is always blamed on the access before it. A load
+/// never merges into a store, since no two accesses share the value of their address.
 fn blame_accesses(function: &mut ir::Function) {
     let mut block = function.layout.entry_block();
     while let Some(current) = block {
@@ -240,16 +242,9 @@ fn blame_accesses(function: &mut ir::Function) {
             let data = function.dfg.insts[instruction];
             let faults = data.memflags().is_some_and(|flags| function.dfg.mem_flags[flags].trap_code().is_some());
             match (data, last_load) {
-                (InstructionData::Load { arg, offset, .. }, _) if faults => {
-                    last_load = Some((function.srcloc(instruction), (arg, offset)));
-                }
-                // A load, a change and a store may be one instruction, in which the load faults.
-                (InstructionData::Store { args, offset, .. }, Some((source, place))) if place == (args[1], offset) => {
-                    function.set_srcloc(instruction, source);
-                    last_load = None;
-                }
+                (InstructionData::Load { .. }, _) if faults => last_load = Some(function.srcloc(instruction)),
                 _ if faults && data.opcode() != ir::Opcode::Bitcast || data.opcode().is_call() => last_load = None,
-                (_, Some((source, _))) => function.set_srcloc(instruction, source),
+                (_, Some(source)) => function.set_srcloc(instruction, source),
                 (_, None) => {}
             }
             next = function.layout.next_inst(instruction);

@@ -43,7 +43,12 @@ pub(crate) fn check_floor_once(around: &Surroundings, mut graph: Graph, original
     let mut checks: Vec<_> = (0..graph.blocks.len()).filter_map(check).collect();
     let Some(&((pointer, word), ..)) = checks.first() else { return graph };
     checks.retain(|check| check.0 == (pointer, word));
-    if checks.iter().map(|check| graph[check.2].weight).sum::<f32>() < LEAST_SAVING || graph.size() > LARGEST_FUNCTION {
+    // The original would leave the references in the frame unset.
+    let uses_frame = graph.blocks.iter().flat_map(|block| &block.code).any(|instruction| instruction.op == Op::HostPut);
+    if checks.iter().map(|check| graph[check.2].weight).sum::<f32>() < LEAST_SAVING
+        || graph.size() > LARGEST_FUNCTION
+        || uses_frame
+    {
         return graph;
     }
 

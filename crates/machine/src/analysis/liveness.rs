@@ -82,12 +82,14 @@ impl<'a> Liveness<'a> {
         live
     }
 
-    /// Whether there are more than `most` pairs of a block and one of `registers` that is live at its start.
-    pub fn is_live_more_than(&self, registers: impl Iterator<Item = Register>, most: usize) -> bool {
+    /// Whether there are more than `most` pairs of a place and one of `registers` that is live at the
+    /// start of its block. `places` says how many each block has.
+    pub fn is_live_more_than(&self, registers: impl Iterator<Item = Register>, places: &[usize], most: usize) -> bool {
         let mut pairs = 0;
         self.follow(registers, |_, bits, touched| {
-            pairs +=
-                touched.iter().map(|&block| std::mem::take(&mut bits[block].live).count_ones() as usize).sum::<usize>();
+            for &block in touched {
+                pairs += places[block] * std::mem::take(&mut bits[block].live).count_ones() as usize;
+            }
             pairs <= most
         });
         pairs > most

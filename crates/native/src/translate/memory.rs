@@ -9,7 +9,6 @@ use rootstock_machine::{Group, Instruction, Kind, Op, Operand, Register};
 use rootstock_runtime::{Context, Service};
 
 use super::Translator;
-use super::roots::Area;
 
 /// The flags of accesses to the parts of the address space, which never overlap.
 #[derive(Clone, Copy)]
@@ -126,9 +125,6 @@ impl Translator<'_> {
         let number = |index: usize| inputs[index].word().unwrap_or(0) as i32;
         let (array, offset) = match instruction.op {
             Op::ContextGet | Op::ContextPut => (self.cursor.ins().get_pinned_reg(types::I64), number(0)),
-            _ if inputs[0].word().is_some() => {
-                (self.frame_area(Area::Words, 8 * (number(1) as u32 + 1)), 8 * number(1))
-            }
             _ => (self.get(inputs[0]), 8 * number(1)),
         };
         if instruction.result_count == 0 {

@@ -22,6 +22,7 @@ use rootstock_runtime::Service;
 
 use self::calls::Signatures;
 use self::memory::Regions;
+pub(crate) use self::roots::residents;
 use crate::MemoryModel;
 
 /// What the code is for.
@@ -44,6 +45,7 @@ pub(crate) fn function(function: &mut ir::Function, body: &Body, roots: &Roots, 
         body,
         graph: &graph,
         roots,
+        residents: residents(body),
         setting,
         position: 0,
         signatures: Signatures::default(),
@@ -79,6 +81,7 @@ struct Translator<'a> {
     body: &'a Body,
     graph: &'a FlowGraph,
     roots: &'a Roots,
+    residents: u32,
     setting: Setting<'a>,
     /// The position of the instruction being translated.
     position: usize,
@@ -235,6 +238,7 @@ impl Translator<'_> {
             Op::MarkCard => self.mark_card(inputs),
             Op::Release if self.setting.reorders_stores => _ = self.cursor.ins().fence(),
             Op::Release => {}
+            Op::HostGet | Op::HostPut if inputs[0].word().is_some() => self.frame_access(instruction),
             Op::ContextGet | Op::ContextPut | Op::HostGet | Op::HostPut => self.host_access(instruction),
             _ => {
                 if let Some(access) = Access::of(op, self.body.kind_of_instruction(instruction)) {

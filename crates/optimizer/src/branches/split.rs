@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::{Block, Edge, Graph};
 
+/// Each new branch repeats the arguments of the old.
+const MOST_ARGUMENTS: usize = 16;
+
 pub(crate) fn split_conditions(graph: &mut Graph) {
     // The values that are 0 or 1, each with its instruction if that joins two such.
     let mut conditions = FxHashMap::<Operand, Option<Instruction>>::default();
@@ -24,6 +27,9 @@ pub(crate) fn split_conditions(graph: &mut Graph) {
         };
         let is_only_use =
             tested.register().is_some_and(|register| uses[register.index()] == 1) && zero.word() == Some(0);
+        if graph[block].edges.iter().any(|edge| edge.arguments.len() > MOST_ARGUMENTS) {
+            continue;
+        }
         let Some(Some(joint)) = conditions.get(&tested).filter(|_| is_only_use) else { continue };
         // The edge that the first comparison can settle, and the other.
         let settled = usize::from((op == Op::JumpNe) != (joint.op == Op::Or));

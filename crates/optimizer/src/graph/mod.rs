@@ -5,6 +5,7 @@
 //! what its instructions say, with an edge setting its block's parameters all at once.
 //! [`Graph::renamed`] then restores both rules.
 
+mod dominators;
 mod prune;
 mod read;
 mod shape;

@@ -2,6 +2,7 @@
 
 use rootstock_machine::{Operand, Register};
 
+use super::dominators::immediate_dominators;
 use super::{Block, Edge, Graph};
 
 /// The most blocks, summed over all loops, that are looked at. Loops may nest very deeply.
@@ -61,7 +62,7 @@ impl Loop {
 impl Shape {
     pub fn new(graph: &Graph) -> Shape {
         let ways_in = graph.ways_in();
-        let extents = extents(&immediate_dominators(&ways_in));
+        let extents = extents(&immediate_dominators(graph, &ways_in));
         let mut shape = Shape { innermost: vec![None; ways_in.len()], ways_in, extents, loops: Vec::new() };
         let (mut seen_for, mut budget) = (vec![0; graph.blocks.len()], MOST_LOOP_BLOCKS);
         for head in (1..graph.blocks.len()).rev() {
@@ -103,31 +104,6 @@ impl Shape {
 
     pub fn loop_of(&self, block: usize) -> Option<&Loop> {
         self.innermost[block].map(|number| &self.loops[number])
-    }
-}
-
-/// By the method of Cooper, Harvey and Kennedy.
-fn immediate_dominators(ways_in: &[Vec<(usize, usize)>]) -> Vec<usize> {
-    const UNKNOWN: usize = usize::MAX;
-    let mut dominators = vec![UNKNOWN; ways_in.len()];
-    dominators[0] = 0;
-    loop {
-        let mut has_changed = false;
-        for (block, ways) in ways_in.iter().enumerate().skip(1) {
-            let common = |mut a: usize, mut b: usize| {
-                while a != b {
-                    (a, b) = (dominators[a.max(b)], a.min(b));
-                }
-                a
-            };
-            // From the last to the first, a long chain of branches to one block takes linear time.
-            let known = ways.iter().rev().map(|way| way.0).filter(|&from| dominators[from] != UNKNOWN);
-            let found = known.reduce(common).unwrap_or(0);
-            has_changed |= std::mem::replace(&mut dominators[block], found) != found;
-        }
-        if !has_changed {
-            return dominators;
-        }
     }
 }
 

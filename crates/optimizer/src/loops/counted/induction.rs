@@ -68,11 +68,11 @@ impl Inductions {
     fn step(&self, graph: &Graph, parameter: Register, next: Operand) -> Option<Slope> {
         let sum = self.definitions.get(&next.register()?).filter(|sum| sum.op == Op::Add)?;
         let at = sum.inputs().iter().position(|&input| input == parameter.into())?;
-        let slope = match sum.inputs()[1 - at] {
-            Operand::Register(step) => (!self.slopes.contains_key(&step)).then_some(Slope(1, Some(step)))?,
-            step => FLAT.plus(Slope(1, None), step.word()? as i64)?,
-        };
-        (graph.body.registers[parameter.index()] == Kind::I32).then_some(slope)
+        match sum.inputs()[1 - at] {
+            _ if graph.body.registers[parameter.index()] != Kind::I32 => None,
+            Operand::Register(step) => (!self.slopes.contains_key(&step)).then_some(Slope(1, Some(step))),
+            step => FLAT.plus(Slope(1, None), step.word()? as i64),
+        }
     }
 
     fn derive(&self, graph: &Graph, instruction: &Instruction) -> Option<Slope> {
