@@ -75,8 +75,12 @@ pub(crate) struct Descriptor {
     pub form: Form,
     pub nature: Nature,
     pub enclosing: Option<DescriptorId>,
-    /// The superpattern, unless that is `Object`.
+    /// The superpattern, unless that is `Object`. [`Program::set_parent`] sets it, with the next two.
     pub parent: Option<DescriptorId>,
+    /// How many superpatterns it has.
+    pub depth: u32,
+    /// One of them, so chosen that any other is a logarithmic number of steps away.
+    pub shortcut: Option<DescriptorId>,
     /// Whether it has just one instance: a module, or an `obj` item of such a descriptor.
     pub is_static: bool,
     pub is_built_in: bool,
@@ -358,13 +362,31 @@ impl Program {
         std::iter::successors(Some(descriptor), |&level| self[level].enclosing)
     }
 
+    /// Gives a descriptor its superpattern, which has its own already.
+    pub fn set_parent(&mut self, descriptor: DescriptorId, parent: DescriptorId) {
+        // Two leaps of one length are joined, as the digits of a skew binary number are.
+        let near = self[parent].shortcut.unwrap_or(parent);
+        let far = self[near].shortcut.unwrap_or(near);
+        let are_equal = self[parent].depth - self[near].depth == self[near].depth - self[far].depth;
+        let (depth, own) = (self[parent].depth + 1, &mut self[descriptor]);
+        (own.parent, own.depth, own.shortcut) = (Some(parent), depth, Some(if are_equal { far } else { parent }));
+    }
+
+    /// The level of a descriptor that has `depth` superpatterns, or itself if it has fewer.
+    pub fn level_at(&self, mut descriptor: DescriptorId, depth: u32) -> DescriptorId {
+        while let Some(parent) = self[descriptor].parent.filter(|_| self[descriptor].depth > depth) {
+            descriptor = self[descriptor].shortcut.filter(|&it| self[it].depth >= depth).unwrap_or(parent);
+        }
+        descriptor
+    }
+
     /// The superpattern of a descriptor that has none itself.
     pub fn top(&self, descriptor: DescriptorId) -> DescriptorId {
-        self.chain(descriptor).last().unwrap_or(descriptor)
+        self.level_at(descriptor, 0)
     }
 
     pub fn extends(&self, descriptor: DescriptorId, ancestor: DescriptorId) -> bool {
-        self.chain(descriptor).any(|level| level == ancestor)
+        self.level_at(descriptor, self[ancestor].depth) == ancestor
     }
 
     /// The formals that take a value when the descriptor is generated.

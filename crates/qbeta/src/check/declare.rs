@@ -33,7 +33,8 @@ impl Checker<'_> {
             scalars.into_iter().zip([Scalar::Integer, Scalar::Char, Scalar::Boolean, Scalar::Float])
         {
             self.program[descriptor].nature = Nature::Scalar(scalar);
-            (self.program[descriptor].parent, self.program[descriptor].has_block) = (Some(value), false);
+            self.program[descriptor].has_block = false;
+            self.program.set_parent(descriptor, value);
             self.notes_mut(descriptor).parent = Lazy::Known(());
         }
         self.main = self.module_descriptor(self.modules.main());
@@ -130,6 +131,8 @@ impl Checker<'_> {
             nature: Nature::Object,
             enclosing,
             parent: None,
+            depth: 0,
+            shortcut: None,
             is_static,
             is_built_in: self.modules.is_built_in(span.source),
             has_block,

@@ -117,7 +117,7 @@ impl Checker<'_> {
         if matches!(self.notes(parent).parent, Lazy::Pending) {
             return self.fail(span, format!("`{}` would be its own superpattern", self.title(descriptor)));
         }
-        if self.program.chain(parent).nth(MAX_NESTING - 1).is_some() {
+        if self.program[parent].depth as usize + 1 >= MAX_NESTING {
             return self.fail(span, format!("a pattern may have at most {MAX_NESTING} levels"));
         }
         let is_object = parent == self.prelude.object
@@ -137,8 +137,8 @@ impl Checker<'_> {
         };
         let (formals, result) = (self.program[parent].formals.clone(), self.program[parent].result);
         let own = &mut self.program[descriptor];
-        (own.parent, own.nature, own.formals, own.result) = (Some(parent), nature, formals, result);
-
+        (own.nature, own.formals, own.result) = (nature, formals, result);
+        self.program.set_parent(descriptor, parent);
         Some(())
     }
 

@@ -41,11 +41,9 @@ impl Lowering<'_> {
 
     /// The level whose statements an instance of `class` runs next after those of `level`, or else first.
     fn level_below(&self, class: DescriptorId, level: Option<DescriptorId>) -> Option<DescriptorId> {
-        self.program
-            .chain(class)
-            .take_while(|&own| Some(own) != level)
-            .filter(|&own| self.program[own].has_block)
-            .last()
+        let program = self.program;
+        let below = level.map_or(0, |level| program[level].depth + 1)..=program[class].depth;
+        below.map(|depth| program.level_at(class, depth)).find(|&own| program[own].has_block)
     }
 }
 

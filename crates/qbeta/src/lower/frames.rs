@@ -58,6 +58,7 @@ pub(super) struct Frame {
     pub base: Operand,
     /// The register for each offset, if it is in registers.
     pub registers: FxHashMap<u32, Register>,
+    /// The origin of each level that has one, the most specific first.
     pub origins: Vec<(DescriptorId, Object)>,
     /// The items that have their first value and never get another.
     pub known: FxHashMap<AttributeId, Held>,

@@ -314,7 +314,10 @@ impl<'p> Writer<'_, 'p> {
     }
 
     fn origin(&mut self, object: Object, level: DescriptorId, enclosing: DescriptorId) -> Object {
-        let known = object.frame.and_then(|frame| self.frame(frame).origins.iter().find(|(own, _)| *own == level));
+        let known = object.frame.and_then(|frame| {
+            let (origins, depth) = (&self.frame(frame).origins, self.program[level].depth);
+            origins.get(origins.partition_point(|&(own, _)| self.program[own].depth > depth)).filter(|it| it.0 == level)
+        });
         if let Some(&(_, origin)) = known {
             return origin;
         }
