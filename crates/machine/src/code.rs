@@ -137,7 +137,7 @@ impl Code {
                 break;
             }
             let span = spans.next().unwrap_or(Span::NONE);
-            instructions.push(reader.instruction(span).map_err(|fault| Diagnostic::error(span, fault))?);
+            reader.instruction(span, &mut instructions).map_err(|fault| Diagnostic::error(span, fault))?;
         }
         if let Some(stray) = instructions
             .iter()
@@ -161,12 +161,8 @@ impl Code {
 const CUT: &str = "the code ends inside an instruction";
 
 #[inline]
-fn little_endian(bytes: &[u8]) -> usize {
-    if let [byte] = *bytes {
-        byte.into()
-    } else {
-        bytes.iter().rev().fold(0, |field, &byte| field << 8 | usize::from(byte))
-    }
+fn little_endian<const WIDTH: usize>(bytes: &[u8; WIDTH]) -> usize {
+    bytes.iter().rev().fold(0, |field, &byte| field << 8 | usize::from(byte))
 }
 
 struct Reader<'a> {
@@ -178,35 +174,46 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     #[inline]
-    fn field(&mut self, width: usize) -> Result<usize, &'static str> {
-        let bytes = self.bytes.get(self.at..self.at + width).ok_or(CUT)?;
-        self.at += width;
+    fn field<const WIDTH: usize>(&mut self) -> Result<usize, &'static str> {
+        let bytes = self.bytes[self.at..].first_chunk::<WIDTH>().ok_or(CUT)?;
+        self.at += WIDTH;
         Ok(little_endian(bytes))
     }
 
     #[inline]
-    fn instruction(&mut self, span: Span) -> Result<Instruction, &'static str> {
-        let (width, opcode) = match self.field(1)? as u8 {
-            WIDE => (2, self.field(1)?),
-            WIDER => (4, self.field(1)?),
-            opcode => (1, opcode.into()),
-        };
+    fn instruction(&mut self, span: Span, out: &mut Vec<Instruction>) -> Result<(), &'static str> {
+        match self.field::<1>()? as u8 {
+            WIDE => self.field::<1>().and_then(|opcode| self.after_opcode::<2>(opcode, span, out)),
+            WIDER => self.field::<1>().and_then(|opcode| self.after_opcode::<4>(opcode, span, out)),
+            opcode => self.after_opcode::<1>(opcode.into(), span, out),
+        }
+    }
+
+    #[inline]
+    fn after_opcode<const WIDTH: usize>(
+        &mut self,
+        opcode: usize,
+        span: Span,
+        out: &mut Vec<Instruction>,
+    ) -> Result<(), &'static str> {
         let op = *Op::ALL.get(opcode).ok_or("this is no instruction")?;
         let info = op.info();
-        let results = if info.more_results.is_some() { self.field(width)? } else { info.results.len() };
-        let inputs = if info.more_inputs.is_some() { self.field(width)? } else { info.inputs.len() };
+        let results = if info.more_results.is_some() { self.field::<WIDTH>()? } else { info.results.len() };
+        let inputs = if info.more_inputs.is_some() { self.field::<WIDTH>()? } else { info.inputs.len() };
         if op == Op::Label || results < info.results.len() || inputs < info.inputs.len() {
             return Err("this instruction has the wrong number of operands");
         }
         let result_count = u16::try_from(results).map_err(|_| "this instruction has too many results")?;
-        let end = (results + inputs).saturating_mul(width).saturating_add(self.at);
-        let numbers = self.bytes.get(self.at..end).ok_or(CUT)?.chunks_exact(width).map(little_endian);
+        let end = (results + inputs).saturating_mul(WIDTH).saturating_add(self.at);
+        let (numbers, _) = self.bytes.get(self.at..end).ok_or(CUT)?.as_chunks::<WIDTH>();
         self.at = end;
-        if numbers.clone().any(|number| number >= self.operands.len()) {
-            return Err("an operand names no register and no value");
+        // It is filled in where it lies: copying what has just been written in pieces stalls the processor.
+        let instruction =
+            out.push_mut(Instruction { op, result_count, inlined: None, span, operands: SmallVec::new() });
+        for number in numbers.iter().map(little_endian) {
+            instruction.operands.push(*self.operands.get(number).ok_or("an operand names no register and no value")?);
         }
-        let operands = numbers.map(|number| self.operands[number]).collect();
-        Ok(Instruction { op, result_count, inlined: None, span, operands })
+        Ok(())
     }
 }
 

@@ -29,15 +29,28 @@ mod allocator {
 
     use super::{HAS_LOADED, MAY_FAIL};
     use crate::interruption;
+    use crate::memory::prefer_huge_pages;
 
     /// A global allocator for a command. It is the system's, but where Rust would abort, it delivers the program's
     /// output, says what has happened and exits: with status 120 once guest code has been loaded, and else with 1.
+    /// It also asks for huge pages for large blocks.
     pub struct EndWhenExhausted;
 
     #[inline]
     fn required(block: *mut u8) -> *mut u8 {
         if block.is_null() && !MAY_FAIL.get() {
             end();
+        }
+        block
+    }
+
+    /// A block of this size is given huge pages. Filling it through small ones would take several times as long.
+    const LARGE_BYTES: usize = 4 << 20;
+
+    #[inline]
+    fn advised(block: *mut u8, size: usize) -> *mut u8 {
+        if size >= LARGE_BYTES && !block.is_null() {
+            prefer_huge_pages(block, size);
         }
         block
     }
@@ -59,7 +72,7 @@ mod allocator {
         #[inline]
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
             // SAFETY: as above.
-            required(unsafe { System.alloc(layout) })
+            advised(required(unsafe { System.alloc(layout) }), layout.size())
         }
 
         #[inline]
@@ -71,7 +84,7 @@ mod allocator {
         #[inline]
         unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
             // SAFETY: as above.
-            required(unsafe { System.realloc(block, layout, size) })
+            advised(required(unsafe { System.realloc(block, layout, size) }), size)
         }
 
         #[inline]

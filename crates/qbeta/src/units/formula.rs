@@ -34,7 +34,7 @@ impl Formula {
     }
 
     fn raise(&mut self, exponent: f64) {
-        self.number = self.number.powf(exponent);
+        self.number = libm::pow(self.number, exponent);
         self.powers.iter_mut().for_each(|power| power.exponent *= exponent);
     }
 }

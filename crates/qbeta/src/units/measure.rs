@@ -43,7 +43,10 @@ impl Measure {
 
     pub fn power(&self, power: f64) -> Measure {
         let exponents = self.exponents.iter().map(|&(dimension, exponent)| (dimension, exponent * power));
-        Measure { exponents: exponents.filter(|_| power != 0.0).collect(), ..Measure::number(self.factor.powf(power)) }
+        Measure {
+            exponents: exponents.filter(|_| power != 0.0).collect(),
+            ..Measure::number(libm::pow(self.factor, power))
+        }
     }
 
     pub fn has_exponents_of(&self, other: &Measure) -> bool {

@@ -214,7 +214,7 @@ fn constant(ast: &Ast, expr: ExprId) -> Option<f64> {
                 Symbol::MINUS => Some(left - right),
                 Symbol::TIMES => Some(left * right),
                 Symbol::DIVIDE => Some(left / right),
-                Symbol::POWER => Some(left.powf(right)),
+                Symbol::POWER => Some(libm::pow(left, right)),
                 _ => None,
             }
         }

@@ -82,12 +82,18 @@ impl Mapping {
 
     /// Asks for huge pages in `range`, which starts at a page: they save most page faults.
     pub(super) fn prefer_huge_pages(&self, range: Range<usize>) {
-        let _pages = self.pages(&range);
-        #[cfg(target_os = "linux")]
-        // SAFETY: the pages are this mapping's own, and the advice leaves their contents alone.
-        unsafe {
-            libc::madvise(_pages, range.len(), libc::MADV_HUGEPAGE);
-        }
+        prefer_huge_pages(self.pages(&range).cast(), range.len());
+    }
+}
+
+/// Asks for huge pages in place of all the pages that hold a block.
+#[cfg(unix)]
+pub(crate) fn prefer_huge_pages(_block: *mut u8, _size: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice leaves the contents of any page alone.
+    unsafe {
+        let before = _block as usize % Mapping::page_size();
+        libc::madvise(_block.wrapping_sub(before).cast(), before + _size, libc::MADV_HUGEPAGE);
     }
 }
 

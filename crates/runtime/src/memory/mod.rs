@@ -9,4 +9,6 @@ mod ranges;
 pub(crate) use allocator::Allocator;
 pub use guest::{Memory, View};
 pub(crate) use image::Image;
+#[cfg(unix)]
+pub(crate) use mapping::prefer_huge_pages;
 pub use mapping::{Mapping, Protection};

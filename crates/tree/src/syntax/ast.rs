@@ -132,6 +132,12 @@ impl Ast {
         }
     }
 
+    /// Makes room for about the nodes of its source, so that a long list is not moved again and again.
+    pub(super) fn reserve(&mut self) {
+        const BYTES_PER_LINE: usize = 12;
+        self.nodes.reserve(self.source.text().len() / BYTES_PER_LINE);
+    }
+
     /// A tree with no nodes yet, in which the forms of this one mean the same.
     pub(crate) fn emptied(&self) -> Ast {
         let (names, literals, floats) = (self.names.clone(), self.literals.clone(), self.floats.clone());

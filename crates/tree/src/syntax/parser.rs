@@ -28,6 +28,7 @@ pub fn parse(source: impl Into<Arc<Source>>) -> Result<Ast, Refusal> {
     let (lexer, ast) = (Lexer::new(source.text()), Ast::new(source.clone()));
     let mut parser =
         Parser { lexer, ast, short_names: FxHashMap::default(), long_names: FxHashMap::default(), open: Vec::new() };
+    parser.ast.reserve();
     for spelling in Name::RESERVED {
         parser.intern(spelling.as_bytes());
     }
