@@ -3,8 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use rootstock::Caller;
-use rootstock_standalone::Options;
+use rootstock::{Caller, Config};
 
 use crate::failure::{Failure, Status};
 use crate::launch::outcome;
@@ -17,8 +16,8 @@ pub fn standalone() -> ExitCode {
 
 fn run() -> Result<Status, Failure> {
     let arguments = std::env::args_os().skip(1).map(OsString::into_encoded_bytes).collect();
-    let options = Options { arguments, file_access: true, streams: streams::standard(None), ..Options::default() };
-    let started = rootstock_standalone::start(options).map_err(|error| Failure::refusal(error.message))?;
+    let config = Config { arguments, file_access: true, streams: streams::standard(None), ..Config::default() };
+    let started = rootstock_standalone::start(config).map_err(|error| Failure::refusal(error.message))?;
     let empty =
         || Failure::refusal("this runtime holds no program: `rootstock build FILE -o OUT` makes a copy that does");
     let (mut machine, loaded) = started.ok_or_else(empty)?;

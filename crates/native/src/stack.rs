@@ -7,6 +7,7 @@
 //! The only addresses of the stack that it holds are those in its chain of frame records.
 #![allow(unsafe_code)]
 
+use std::hint::cold_path;
 use std::sync::atomic::Ordering::Acquire;
 
 use rootstock_machine::FunctionId;
@@ -26,6 +27,16 @@ pub fn first_entry() -> u64 {
     address(switch::compile)
 }
 
+/// Makes a function the context's callee, and gives its entry.
+#[inline]
+fn choose_callee(context: &mut Context, function: FunctionId) -> u64 {
+    assert!(u64::from(function.0) < context.row_count);
+    // SAFETY: the context shows that many rows, which the program keeps.
+    let row = unsafe { &*(context.rows as *const Row).add(function.index()) };
+    context.callee = std::ptr::from_ref(row) as u64;
+    row.entry.load(Acquire)
+}
+
 /// Why native code has stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
@@ -43,12 +54,17 @@ pub enum Pause {
 enum State {
     #[default]
     Empty,
+    Calling {
+        function: FunctionId,
+    },
     Starting {
         entry: u64,
     },
     Paused {
         pointer: u64,
     },
+    /// It has paused for a reason that is still to be read from the context.
+    Stopped,
     Faulted {
         counter: u64,
         frame: u64,
@@ -92,20 +108,25 @@ impl Stack {
         self.state = State::Starting { entry };
     }
 
-    /// Empties the stack, and makes its next run call a function through its row. Does nothing and
-    /// says so if the function has no native code, unless `compile` asks for it.
+    /// Empties the stack, and makes its next run call a function through its row.
     #[inline]
-    pub fn begin_function(&mut self, context: &mut Context, function: FunctionId, compile: bool) -> bool {
-        assert!(u64::from(function.0) < context.row_count);
-        // SAFETY: the context shows that many rows, which the program keeps.
-        let row = unsafe { &*(context.rows as *const Row).add(function.index()) };
-        let entry = row.entry.load(Acquire);
-        let begins = compile || entry != first_entry();
-        if begins {
-            context.callee = std::ptr::from_ref(row) as u64;
-            self.begin(entry);
-        }
-        begins
+    pub fn begin_function(&mut self, function: FunctionId) {
+        self.state = State::Calling { function };
+    }
+
+    /// The function that it was begun with, until that has been called.
+    #[inline]
+    pub fn uncalled(&self) -> Option<FunctionId> {
+        if let State::Calling { function } = self.state { Some(function) } else { None }
+    }
+
+    /// If the function that it is about to call has no native code, empties the stack and gives that.
+    #[inline]
+    pub fn take_uncompiled(&mut self, context: &mut Context) -> Option<FunctionId> {
+        let function = self.uncalled()?;
+        let entry = choose_callee(context, function);
+        self.state = if entry == first_entry() { State::Empty } else { State::Starting { entry } };
+        self.is_empty().then_some(function)
     }
 
     #[inline]
@@ -116,49 +137,70 @@ impl Stack {
     /// Runs until the code needs something. Running again goes on from there.
     #[inline(always)]
     pub fn run(&mut self, context: &mut Context) -> Pause {
-        loop {
-            let (routine, pointer, entry): (switch::Routine, u64, u64) = match self.state {
-                State::Paused { pointer } if pointer == context.engine[Word::GuestStack as usize] => {
-                    (switch::resume, pointer, 0)
-                }
-                State::Paused { pointer } => (switch::resume_other, pointer, 0),
-                State::Starting { entry } => {
-                    let words = FIRST_BYTES / size_of::<u128>();
-                    if self.memory.capacity() == 0 && !try_to(|| self.memory.try_reserve_exact(words)) {
-                        return Pause::Overflow;
-                    }
-                    (switch::start, self.top(), entry)
-                }
-                State::Empty | State::Faulted { .. } => return Pause::Request(Service::Returned.into()),
-            };
-            if context.engine[Word::Pause as usize] == 0 {
-                context.engine[Word::Pause as usize] = address(switch::pause);
-                context.engine[Word::PauseKeepingAll as usize] = address(switch::pause_keeping_all);
-                context.engine[Word::Grow as usize] = address(switch::grow);
-            }
-            context.stack_limit = (self.memory.as_mut_ptr() as u64 + RED_ZONE as u64) | context.stress;
-            let shared = std::ptr::from_mut(context);
-            // SAFETY: the routine suits the state, and the code is compiled from verified modules.
-            faults::guard(shared, || unsafe { switch::switch(shared, routine, pointer, entry) });
-
-            let request = Request(context.engine[Word::Request as usize] as u32);
-            self.state = State::Paused { pointer: context.engine[Word::GuestStack as usize] };
-            if request == Service::Returned.into() {
-                self.state = State::Empty;
-            } else if request.0 as u8 == Service::Engine as u8 {
-                match self.serve(request, context) {
-                    Some(pause) => return pause,
-                    None => continue,
-                }
-            }
-            return Pause::Request(request);
+        if let Some(function) = self.uncalled() {
+            self.begin(choose_callee(context, function));
         }
+        if let State::Starting { entry } = self.state {
+            let words = FIRST_BYTES / size_of::<u128>();
+            if self.memory.capacity() == 0 && !try_to(|| self.memory.try_reserve_exact(words)) {
+                return Pause::Overflow;
+            }
+            if let Some(request) = self.enter(context, switch::start, self.top(), entry) {
+                return Pause::Request(request);
+            }
+        }
+        loop {
+            if let Some(request) = self.go_on(context) {
+                return Pause::Request(request);
+            }
+            let request = Request(context.engine[Word::Request as usize] as u32);
+            if !matches!(self.state, State::Stopped) || request == Service::Returned.into() {
+                self.state = State::Empty;
+                return Pause::Request(Service::Returned.into());
+            }
+            if let Some(pause) = self.serve(request, context) {
+                return pause;
+            }
+        }
+    }
+
+    /// The usual case of [`run`](Stack::run): from one request of the runtime to the next. If it gives none, `run`
+    /// must follow at once.
+    #[inline(always)]
+    pub fn go_on(&mut self, context: &mut Context) -> Option<Request> {
+        let State::Paused { pointer } = self.state else { return None };
+        let has_just_paused = pointer == context.engine[Word::GuestStack as usize];
+        self.enter(context, if has_just_paused { switch::resume } else { switch::resume_other }, pointer, 0)
+    }
+
+    /// Switches to the stack with the routine that suits its state. Gives the request, if that is for the runtime.
+    #[inline(always)]
+    fn enter(&mut self, context: &mut Context, routine: switch::Routine, pointer: u64, entry: u64) -> Option<Request> {
+        if context.engine[Word::Pause as usize] == 0 {
+            cold_path();
+            context.engine[Word::Pause as usize] = address(switch::pause);
+            context.engine[Word::PauseKeepingAll as usize] = address(switch::pause_keeping_all);
+            context.engine[Word::Grow as usize] = address(switch::grow);
+        }
+        context.stack_limit = (self.memory.as_mut_ptr() as u64 + RED_ZONE as u64) | context.stress;
+        let shared = std::ptr::from_mut(context);
+        // SAFETY: the routine suits the state, and the code is compiled from verified modules.
+        faults::guard(shared, || unsafe { switch::switch(shared, routine, pointer, entry) });
+
+        let request = Request(context.engine[Word::Request as usize] as u32);
+        if request.is_for(Service::Returned) || request.is_for(Service::Engine) {
+            self.state = State::Stopped;
+            return None;
+        }
+        self.state = State::Paused { pointer: context.engine[Word::GuestStack as usize] };
+        Some(request)
     }
 
     /// Deals with one of the engine's own requests, or tells what it means.
     #[cold]
     fn serve(&mut self, request: Request, context: &Context) -> Option<Pause> {
         let (pointer, detail) = (context.engine[Word::GuestStack as usize], context.engine[Word::Detail as usize]);
+        self.state = State::Paused { pointer };
         // SAFETY: both requests that use this are made just after a call through a row.
         let callee = || unsafe { &*(context.callee as *const Row) }.function();
         match request {
@@ -207,7 +249,7 @@ impl Stack {
         let (faulting, mut frame) = match self.state {
             State::Paused { pointer } => (None, pointer + SAVED_BYTES as u64),
             State::Faulted { counter, frame } => (Some((counter, frame)), frame),
-            State::Empty | State::Starting { .. } => (None, 0),
+            State::Empty | State::Calling { .. } | State::Starting { .. } | State::Stopped => (None, 0),
         };
         faulting.into_iter().chain(std::iter::from_fn(move || {
             // SAFETY: the chain lies in this stack, which is not running, and ends in zero.

@@ -2,7 +2,7 @@
 
 use rootstock_machine::{Value, Verified};
 use rootstock_runtime::{
-    Backtrace, Caller, Function, HostFunction, Loaded, Options, Runtime, Snapshot, Stop, Thread, Typed, Words,
+    Backtrace, Caller, Function, HostFunction, Loaded, Runtime, Snapshot, Stop, Thread, Typed, Words,
 };
 use rootstock_source::{Diagnostic, Sources};
 
@@ -34,35 +34,8 @@ impl Machine {
     /// # Errors
     /// If its memory cannot be had.
     pub fn new(config: Config) -> Result<Machine, Box<Diagnostic>> {
-        let Config {
-            engine,
-            warm_up,
-            memory_size,
-            bounds_checks,
-            timeout,
-            max_steps,
-            max_output,
-            arguments,
-            file_access,
-            seed,
-            stress,
-            streams,
-        } = config;
-        let options = Options {
-            memory_size,
-            bounds_checks,
-            timeout,
-            max_steps,
-            max_output,
-            arguments,
-            file_access,
-            seed,
-            stress,
-            streams,
-        };
-        let engine = if seed.is_some() { Engine::Interpreter } else { engine };
-        let runtime = Runtime::new(options, rootstock_native::first_entry())?;
-        Ok(Machine { thread: Thread::new(runtime, Tiers::new(engine, warm_up)) })
+        let tiers = Tiers::new(if config.seed.is_some() { Engine::Interpreter } else { config.engine }, config.warm_up);
+        Ok(Machine { thread: Thread::new(Runtime::new(config, rootstock_native::first_entry())?, tiers) })
     }
 
     /// See [`Caller::define`].

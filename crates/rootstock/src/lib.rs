@@ -22,15 +22,14 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod config;
 mod embedding;
 mod tiering;
 
-pub use config::{Config, Engine};
 pub use embedding::{Footprint, Machine};
 pub use rootstock_machine as machine;
 #[cfg(unix)]
 pub use rootstock_runtime::EndWhenExhausted;
+pub use rootstock_runtime::config::{Config, Engine};
 pub use rootstock_runtime::{
     Backtrace, Caller, Capture, Cause, Frame, Function, Handle, HostFunction, Loaded, Memory, Reference, Stop, Streams,
     Trap, Typed, Word, Words,

@@ -53,8 +53,6 @@ pub(crate) struct Tiers {
 pub(crate) struct Stack {
     interpreted: interpreter::Stack,
     native: native::Stack,
-    /// The function to call first, until it has been.
-    starting: Option<FunctionId>,
     /// Whether the native stack runs a loop of the innermost interpreted frame.
     is_in_loop: bool,
 }
@@ -141,7 +139,8 @@ impl Tiers {
             interpreter::Pause::Overflow => return Err(Cause::StackOverflow),
             interpreter::Pause::HotFunction(function) => {
                 stack.interpreted.hand_over_call(context);
-                if !stack.native.begin_function(context, function, false) {
+                stack.native.begin_function(function);
+                if stack.native.take_uncompiled(context).is_some() {
                     stack.native.begin(self.entry(runtime, Unit::Function(function))?);
                 }
             }
@@ -161,19 +160,24 @@ impl rootstock_runtime::Engine for Tiers {
     #[inline]
     fn begin(&self, stack: &mut Stack, function: FunctionId) {
         self.clear(stack);
-        stack.starting = Some(function);
+        stack.native.begin_function(function);
     }
 
     #[inline]
     fn clear(&self, stack: &mut Stack) -> usize {
-        (stack.starting, stack.is_in_loop) = (None, false);
+        stack.is_in_loop = false;
         stack.interpreted.clear() + stack.native.clear()
     }
 
     #[inline(always)]
+    fn go_on(&self, stack: &mut Stack, context: &mut Context) -> Option<Request> {
+        stack.native.go_on(context)
+    }
+
+    #[inline(always)]
     fn run(&self, runtime: &Runtime, stack: &mut Stack, context: &mut Context) -> Result<Request, Cause> {
-        if let Some(function) = stack.starting.take()
-            && !stack.native.begin_function(context, function, self.engine == Engine::Native)
+        if self.engine != Engine::Native
+            && let Some(function) = stack.native.take_uncompiled(context)
         {
             stack.interpreted.begin(function);
         }
@@ -212,7 +216,8 @@ impl rootstock_runtime::Engine for Tiers {
     }
 
     fn duplicate(&self, stack: &Stack) -> (Stack, usize) {
-        let copy = Stack { interpreted: stack.interpreted.clone(), starting: stack.starting, ..Stack::default() };
+        let mut copy = Stack { interpreted: stack.interpreted.clone(), ..Stack::default() };
+        stack.native.uncalled().inspect(|&function| copy.native.begin_function(function));
         (copy, stack.interpreted.bytes())
     }
 

@@ -40,12 +40,16 @@ pub struct Context {
     pub heap_limit: u64,
     /// The host address of the card table: a byte for each `1 << CARD_SHIFT` of guest memory.
     pub cards: u64,
+    /// The host address of the next byte of input that the thread has read ahead. Each takes a word.
+    pub input_next: u64,
+    /// The end of those.
+    pub input_end: u64,
     /// With a seed, the accesses left in this thread's turn.
     pub turn: i64,
     /// All ones if a native stack is to move at every call, and else zero.
     pub stress: u64,
     /// For the engine's own use.
-    pub engine: [u64; 8],
+    pub engine: [u64; 12],
     /// The arguments of a request or a call, and then its results.
     pub transfer: [u64; TRANSFER_WORDS],
     /// The thread variables.

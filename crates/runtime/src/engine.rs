@@ -25,6 +25,9 @@ pub trait Engine: Send + Sync + 'static {
     /// If the engine has no room for the stack or the code.
     fn run(&self, runtime: &Runtime, stack: &mut Self::Stack, context: &mut Context) -> Result<Request, Cause>;
 
+    /// As much of [`run`](Engine::run) as is short and cannot fail. If it gives no request, `run` follows at once.
+    fn go_on(&self, stack: &mut Self::Stack, context: &mut Context) -> Option<Request>;
+
     /// Tells where each activation stands, innermost first and inlined ones too.
     fn frames(&self, stack: &Self::Stack, visit: &mut dyn FnMut(FunctionId, Span));
 

@@ -1,12 +1,12 @@
 //! Delivering buffered output when the process is told to end.
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::Runtime;
 use crate::console::Output;
 
-static OUTPUT: OnceLock<Arc<Mutex<Output>>> = OnceLock::new();
+static OUTPUT: OnceLock<Arc<Output>> = OnceLock::new();
 
 /// How long a reader that takes nothing can keep the process alive.
 const GRACE_SECONDS: u32 = 1;
@@ -40,9 +40,8 @@ impl Runtime {
 pub(crate) fn deliver_output() {
     // SAFETY: `alarm` may be called in a handler.
     unsafe { libc::alarm(GRACE_SECONDS) };
-    // If the lock is taken, the end has come in the middle of a write.
-    if let Some(Ok(mut output)) = OUTPUT.get().map(|output| output.try_lock()) {
-        _ = output.flush();
+    if let Some(output) = OUTPUT.get() {
+        output.deliver_last();
     }
 }
 

@@ -6,6 +6,7 @@
 //! resumed.
 
 mod bindings;
+pub mod config;
 mod console;
 mod context;
 mod coroutines;
@@ -42,7 +43,7 @@ pub use memory::{Mapping, Memory, Protection, View};
 pub use observer::{Activation, Event, Interest, LineStart, Lines, Observer, Probe, Scene, Strand, Touch, Visitor};
 pub use program::{Loaded, Program, Row};
 pub use request::{Request, Service};
-pub use runtime::{Options, Runtime};
+pub use runtime::Runtime;
 pub use thread::{Snapshot, Thread};
 pub use trap::{Backtrace, Cause, Frame, Stop, Trap};
 pub use words::{Word, Words};

@@ -129,6 +129,12 @@ impl Request {
         Service::from_byte(self.0 as u8)
     }
 
+    /// Whether this is what is asked.
+    #[inline]
+    pub fn is_for(self, service: Service) -> bool {
+        self.0 as u8 == service as u8
+    }
+
     /// The detail.
     #[inline]
     pub fn detail(self) -> usize {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use rootstock_machine::{Op, Verified};
 use rootstock_source::{Diagnostic, Span};
 
+use crate::config::Config;
 use crate::console::{Input, Output};
 use crate::heap::Heap;
 use crate::memory::Allocator;
@@ -23,31 +24,6 @@ pub(crate) fn read<T>(lock: &RwLock<T>) -> RwLockReadGuard<'_, T> {
     lock.read().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The limits and surroundings of a machine.
-#[derive(Default)]
-pub struct Options {
-    /// The size of guest memory, if not the default.
-    pub memory_size: Option<u64>,
-    /// Whether to do without guard pages even where they can be had.
-    pub bounds_checks: bool,
-    /// The time allowed for each call from the host.
-    pub timeout: Option<Duration>,
-    /// The steps allowed for each call from the host.
-    pub max_steps: Option<u64>,
-    /// The bytes of output allowed in all.
-    pub max_output: Option<u64>,
-    /// The program's arguments.
-    pub arguments: Vec<Vec<u8>>,
-    /// Whether the program may read files.
-    pub file_access: bool,
-    /// If threads are to take turns, what decides their order.
-    pub seed: Option<u64>,
-    /// Whether to collect at every allocation, and move a native stack at every call.
-    pub stress: bool,
-    /// Its standard streams.
-    pub streams: Streams,
-}
-
 /// A machine, less its engine and its threads.
 pub struct Runtime {
     program: Program,
@@ -56,7 +32,7 @@ pub struct Runtime {
     /// There is one once a module that needs it is loaded.
     pub(crate) heap: Mutex<Option<Heap>>,
     pub(crate) input: Mutex<Input>,
-    pub(crate) output: Arc<Mutex<Output>>,
+    pub(crate) output: Arc<Output>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_steps: Option<u64>,
     pub(crate) arguments: Vec<Vec<u8>>,
@@ -73,34 +49,24 @@ impl Runtime {
     ///
     /// # Errors
     /// If its memory cannot be had.
-    pub fn new(options: Options, first_entry: u64) -> Result<Runtime, Box<Diagnostic>> {
-        let Options {
-            memory_size,
-            bounds_checks,
-            timeout,
-            max_steps,
-            max_output,
-            arguments,
-            file_access,
-            seed,
-            stress,
-            streams,
-        } = options;
-        let memory = Memory::new(memory_size, !bounds_checks).map_err(|fault| Diagnostic::error(Span::NONE, fault))?;
-        let (input, output) = streams.open(max_output);
+    pub fn new(config: Config, first_entry: u64) -> Result<Runtime, Box<Diagnostic>> {
+        let memory = Memory::new(config.memory_size, !config.bounds_checks);
+        let memory = memory.map_err(|fault| Diagnostic::error(Span::NONE, fault))?;
+        let is_limited = config.timeout.is_some() || config.max_steps.is_some();
+        let Streams { input, output, errors, interactive } = config.streams;
         Ok(Runtime {
-            program: Program::new(first_entry, timeout.is_some() || max_steps.is_some(), seed.is_some()),
+            program: Program::new(first_entry, is_limited, config.seed.is_some()),
             heap: Mutex::new(None),
             allocator: Mutex::new(Allocator::new(memory.size())),
             memory,
-            input: Mutex::new(input),
-            output: Arc::new(Mutex::new(output)),
-            timeout,
-            max_steps,
-            arguments,
-            file_access,
-            seed,
-            stress,
+            input: Mutex::new(Input::new(input)),
+            output: Arc::new(Output::new([output, errors], interactive, config.max_output)),
+            timeout: config.timeout,
+            max_steps: config.max_steps,
+            arguments: config.arguments,
+            file_access: config.file_access,
+            seed: config.seed,
+            stress: config.stress,
             has_spawned: false.into(),
             clock_start: OnceLock::new(),
         })

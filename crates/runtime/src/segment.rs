@@ -28,6 +28,14 @@ pub(crate) enum Role {
     },
 }
 
+impl Role {
+    /// The object of a coroutine.
+    #[inline]
+    pub(crate) fn coroutine(self) -> Option<u32> {
+        if let Role::Coroutine { object, .. } = self { Some(object) } else { None }
+    }
+}
+
 /// An exit or a trap that has stopped on its way, for a clean-up to run.
 #[derive(Debug)]
 pub(crate) enum Unwinding {

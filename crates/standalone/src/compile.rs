@@ -3,14 +3,15 @@
 use rootstock_machine::{Definition, FunctionId, Verified};
 use rootstock_native::{Compiled, Compiler, first_entry};
 use rootstock_optimizer::Library;
-use rootstock_runtime::{Caller, Options, Runtime, Thread};
+use rootstock_runtime::config::Config;
+use rootstock_runtime::{Caller, Runtime, Thread};
 use rootstock_source::Diagnostic;
 
 use crate::{Precompiled, Refusal};
 
 /// A machine that only holds a module while it is compiled. Its first module keeps its own numbers.
 pub(crate) fn empty_machine(memory_size: Option<u64>) -> Result<Thread<Precompiled>, Refusal> {
-    let runtime = Runtime::new(Options { memory_size, ..Options::default() }, first_entry())?;
+    let runtime = Runtime::new(Config { memory_size, ..Config::default() }, first_entry())?;
     Ok(Thread::new(runtime, Precompiled::default()))
 }
 

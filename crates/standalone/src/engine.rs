@@ -4,11 +4,12 @@
 use std::sync::OnceLock;
 
 use rootstock_machine::{FunctionId, Verified};
-use rootstock_native::{self as native, Jit, Pause, Placement, Target};
-use rootstock_runtime::{Caller, Cause, Context, Engine, Loaded, Options, Request, Runtime, Thread};
+use rootstock_native::{self as native, Jit, Pause, Placement, Stack, Target};
+use rootstock_runtime::config::Config;
+use rootstock_runtime::{Caller, Cause, Context, Engine, Loaded, Request, Runtime, Thread};
 use rootstock_source::Span;
 
-use crate::image::{Tables, stored_module};
+use crate::image::{Tables, guarded_size, stored_module};
 use crate::package::{SECTION, mark};
 use crate::{Refusal, refusal};
 
@@ -18,32 +19,28 @@ static MARK: [u8; 64] = mark(Target::HOST);
 #[derive(Default)]
 pub struct Precompiled(OnceLock<Jit>);
 
-/// The activations of a coroutine, and the function to call first until it has been.
-#[derive(Default)]
-pub struct Stack(native::Stack, Option<FunctionId>);
-
 /// A machine with the program of this executable loaded, or nothing if it holds none.
 ///
-/// Of `options`, the arguments, the streams and the access to files apply.
+/// Of `config`, the arguments, the streams and the access to files apply.
 ///
 /// # Errors
 /// If the system has no room for the program.
-pub fn start(options: Options) -> Result<Option<(Thread<Precompiled>, Loaded)>, Refusal> {
+pub fn start(config: Config) -> Result<Option<(Thread<Precompiled>, Loaded)>, Refusal> {
     std::hint::black_box(&MARK);
     let Some(section) = libsui::find_section(SECTION).map_err(refusal)? else { return Ok(None) };
     let (code, tables): (&[u8], &[u8]) = postcard::from_bytes(section).map_err(refusal)?;
     let tables: Tables<'_> = postcard::from_bytes(tables).map_err(refusal)?;
     let module = stored_module(tables.module)?;
 
-    let Options { arguments, streams, file_access, .. } = options;
-    let options = Options { memory_size: tables.memory_size, arguments, streams, file_access, ..Options::default() };
-    let mut machine = Thread::new(Runtime::new(options, native::first_entry())?, Precompiled::default());
+    let Config { arguments, streams, file_access, .. } = config;
+    let config = Config { memory_size: tables.memory_size, arguments, streams, file_access, ..Config::default() };
+    let mut machine = Thread::new(Runtime::new(config, native::first_entry())?, Precompiled::default());
     let loaded = machine.load(&module)?;
     let runtime = machine.runtime();
     tables.signatures().for_each(|signature| runtime.program().number_signature(&signature));
 
     let (code, placements) = match runtime.memory() {
-        memory if memory.is_guarded() && memory.size() == tables.guarded_size() => (code, tables.placements),
+        memory if memory.is_guarded() && memory.size() == guarded_size(tables.memory_size) => (code, tables.placements),
         _ => (tables.checked_code, tables.checked_placements),
     };
     let placements: Vec<Placement> = postcard::from_bytes(placements).map_err(refusal)?;
@@ -70,22 +67,22 @@ impl Engine for Precompiled {
 
     #[inline]
     fn begin(&self, stack: &mut Stack, function: FunctionId) {
-        stack.0.clear();
-        stack.1 = Some(function);
+        stack.begin_function(function);
     }
 
     #[inline]
     fn clear(&self, stack: &mut Stack) -> usize {
-        stack.1 = None;
-        stack.0.clear()
+        stack.clear()
+    }
+
+    #[inline(always)]
+    fn go_on(&self, stack: &mut Stack, context: &mut Context) -> Option<Request> {
+        stack.go_on(context)
     }
 
     #[inline(always)]
     fn run(&self, _: &Runtime, stack: &mut Stack, context: &mut Context) -> Result<Request, Cause> {
-        if let Some(function) = stack.1.take() {
-            stack.0.begin_function(context, function, true);
-        }
-        match stack.0.run(context) {
+        match stack.run(context) {
             Pause::Request(request) => Ok(request),
             Pause::Overflow => Err(Cause::StackOverflow),
             Pause::Compile(_) | Pause::Specialize(_) => Err(Cause::Error("this executable lacks a function".into())),
@@ -94,11 +91,11 @@ impl Engine for Precompiled {
 
     fn frames(&self, stack: &Stack, visit: &mut dyn FnMut(FunctionId, Span)) {
         if let Some(jit) = self.0.get() {
-            jit.frames(&stack.0, visit);
+            jit.frames(stack, visit);
         }
     }
 
     fn roots(&self, stack: &mut Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize {
-        self.0.get().map_or(0, |jit| jit.roots(&mut stack.0, visit))
+        self.0.get().map_or(0, |jit| jit.roots(stack, visit))
     }
 }

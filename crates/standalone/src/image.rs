@@ -34,14 +34,20 @@ pub(crate) struct Tables<'a> {
     pub(crate) checked_placements: &'a [u8],
 }
 
+/// A kind is stored as its place here.
 const KINDS: [Kind; 4] = [Kind::I32, Kind::I64, Kind::F64, Kind::Ref];
 
-impl Tables<'_> {
-    /// The memory size that the unchecked code is for.
-    pub(crate) fn guarded_size(&self) -> u64 {
-        self.memory_size.unwrap_or(DEFAULT_MEMORY_BYTES)
-    }
+fn stored_kinds(kinds: Vec<Kind>) -> Vec<u8> {
+    let place = |kind| KINDS.iter().position(|&listed| listed == kind).expect("every kind is listed") as u8;
+    kinds.into_iter().map(place).collect()
+}
 
+/// The memory size that the unchecked code is for, given the one that was asked for.
+pub(crate) fn guarded_size(memory_size: Option<u64>) -> u64 {
+    memory_size.unwrap_or(DEFAULT_MEMORY_BYTES)
+}
+
+impl Tables<'_> {
     pub(crate) fn signatures(&self) -> impl Iterator<Item = Signature> {
         let kinds = |stored: &[u8]| stored.iter().map(|&kind| KINDS[usize::from(kind)]).collect::<Vec<_>>();
         self.signatures.iter().map(move |[parameters, results]| Signature::new(kinds(parameters), kinds(results)))
@@ -63,30 +69,31 @@ impl Image {
     /// # Errors
     /// If the module cannot be loaded or compiled.
     pub fn compile(module: &Verified, target: Target, memory_size: Option<u64>) -> Result<Image, Refusal> {
-        // An error should quote the source, of which the stored module has only the places.
-        compile::empty_machine(memory_size)?.load(module)?;
+        // What is compiled is what the executable will load.
         let file = object::write(module);
-        let module = stored_module(&file)?;
+        let stored = stored_module(&file)?;
         let mut machine = compile::empty_machine(memory_size)?;
-        machine.load(&module)?;
+        // That has only the places of the source, so a refusal is the original's, which can quote it.
+        machine.load(&stored).map_err(|error| machine.load(module).err().unwrap_or(error))?;
         let program = machine.runtime().program();
         let declared = program.signatures().len();
 
         let linked = |memory| {
             let mut compiler = Compiler::for_target(target, memory).map_err(refusal)?;
-            let functions = compile::functions(&machine, &module, &mut compiler);
+            let functions = compile::functions(&machine, &stored, &mut compiler);
             let functions = functions.map_err(|error| refusal(error.message))?;
             compiler.link(functions).map_err(refusal)
         };
-        let (code, placements) = linked(MemoryModel::guarded(memory_size.unwrap_or(DEFAULT_MEMORY_BYTES)))?;
+        let (code, placements) = linked(MemoryModel::guarded(guarded_size(memory_size)))?;
         let (checked_code, checked_placements) = linked(MemoryModel::ANY)?;
 
-        let stored = |kinds: Vec<Kind>| kinds.into_iter().map(|kind| kind as u8).collect();
         let signatures = program.signatures().into_iter().skip(declared);
         let tables = encoded(&Tables {
             module: &file,
             memory_size,
-            signatures: signatures.map(|signature| [signature.parameters, signature.results].map(stored)).collect(),
+            signatures: signatures
+                .map(|signature| [signature.parameters, signature.results].map(stored_kinds))
+                .collect(),
             placements: &encoded(&placements)?,
             checked_code: &checked_code,
             checked_placements: &encoded(&checked_placements)?,

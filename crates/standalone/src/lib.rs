@@ -13,7 +13,6 @@ pub use engine::{Precompiled, start};
 pub use image::Image;
 pub use listing::disassemble;
 pub use rootstock_native::Target;
-pub use rootstock_runtime::Options;
 
 type Refusal = Box<rootstock_source::Diagnostic>;
 

@@ -191,6 +191,11 @@ impl Program {
         self.is_threaded.load(Relaxed)
     }
 
+    /// Whether a thread may keep input to itself. Other threads, and snapshots, must find all of it in one place.
+    pub(crate) fn reads_ahead(&self) -> bool {
+        !self.is_seeded && !self.is_threaded()
+    }
+
     /// Whether threads take turns.
     #[inline]
     pub(crate) fn interleaves(&self) -> bool {

@@ -41,15 +41,14 @@ impl<E: Engine> Thread<E> {
     #[inline(always)]
     pub(super) fn resume(&mut self, detail: usize, budget: Option<u64>) -> Result<(), Stop> {
         let (sent, wanted) = Kinds::unpack(detail);
-        let found = self.shared.coroutines.find(self.shared.runtime.memory(), self.arguments())?;
-        let (_, slot) = found.ok_or_else(|| Stop::error("this coroutine has finished, so it cannot be resumed"))?;
-        let coroutine = slot
-            .suspended
-            .take(&self.shared.runtime)
-            .ok_or_else(|| Stop::error("this coroutine is running, so it cannot be resumed"))?;
+        let object = self.arguments();
+        let coroutine = match self.just_suspended.take_if(|last| last.role.coroutine() == Some(object)) {
+            Some(coroutine) => coroutine,
+            None => self.unshelve(object)?,
+        };
         let expects = coroutine.expects;
         if expects != sent && expects != Kinds::IGNORED || self.waiting.len() >= MAX_NESTED_STACKS {
-            slot.suspended.put(coroutine);
+            self.shelve(coroutine);
             let too_deep = self.waiting.len() >= MAX_NESTED_STACKS;
             return Err(if too_deep {
                 Cause::StackOverflow.into()
@@ -63,6 +62,31 @@ impl<E: Engine> Thread<E> {
             return Ok(self.push(coroutine)?);
         }
         self.attach(coroutine, budget)
+    }
+
+    /// Takes a coroutine out of its slot.
+    #[inline(always)]
+    fn unshelve(&mut self, object: u32) -> Result<Box<Segment<E::Stack>>, Stop> {
+        self.shelve_suspended();
+        let found = self.shared.coroutines.find(self.shared.runtime.memory(), object)?;
+        let (_, slot) = found.ok_or_else(|| Stop::error("this coroutine has finished, so it cannot be resumed"))?;
+        let coroutine = slot.suspended.take(&self.shared.runtime);
+        coroutine.ok_or_else(|| Stop::error("this coroutine is running, so it cannot be resumed"))
+    }
+
+    /// Puts a coroutine into its slot, where other threads and the collector look for it.
+    #[inline(always)]
+    fn shelve(&self, coroutine: Box<Segment<E::Stack>>) {
+        if let Role::Coroutine { slot, .. } = coroutine.role {
+            self.shared.coroutines.suspend(slot, coroutine);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn shelve_suspended(&mut self) {
+        if let Some(coroutine) = self.just_suspended.take() {
+            self.shelve(coroutine);
+        }
     }
 
     /// Resumes a coroutine that is new, was preempted, or has others inside it, or where a budget
@@ -101,7 +125,12 @@ impl<E: Engine> Thread<E> {
         if is_budgeted {
             self.settle_steps();
         }
+        self.shelve_suspended();
         self.detach(depth, wanted);
+        // The next request is often to resume the same, so the slot can wait, unless other threads may look there.
+        if self.shared.runtime.has_spawned() {
+            self.shelve_suspended();
+        }
         self.context.transfer[0] = SUSPENDED;
         if is_budgeted {
             self.issue_steps();
@@ -112,6 +141,7 @@ impl<E: Engine> Thread<E> {
     /// Suspends the coroutine at a depth in the chain, whose budget is spent.
     pub(super) fn preempt(&mut self, depth: usize) {
         self.detach(depth, Kinds::IGNORED);
+        self.shelve_suspended();
         self.answer_without_values(PREEMPTED);
     }
 
@@ -132,20 +162,19 @@ impl<E: Engine> Thread<E> {
         }
     }
 
-    /// Puts the chain from `depth` on into the slot of the coroutine there.
+    /// Makes the chain from `depth` on the coroutine that has just suspended. There must be no other.
     #[inline(always)]
     fn detach(&mut self, depth: usize, expects: Kinds) {
         let coroutine = if depth < self.waiting.len() { self.detach_with_inner(depth) } else { self.detach_current() };
         let Some(mut coroutine) = coroutine else { return };
         (coroutine.expects, coroutine.budget) = (expects, None);
-        if let Role::Coroutine { slot, .. } = coroutine.role {
-            self.shared.coroutines.suspend(slot, coroutine);
-        }
+        self.just_suspended = Some(coroutine);
     }
 
     #[inline(always)]
     fn detach_current(&mut self) -> Option<Box<Segment<E::Stack>>> {
-        self.waiting.pop().map(|resumer| self.switch_to(resumer))
+        let resumer = self.waiting.pop()?;
+        Some(self.switch_to(resumer))
     }
 
     #[inline(never)]
@@ -159,8 +188,7 @@ impl<E: Engine> Thread<E> {
     }
 
     pub(super) fn current_coroutine(&self) -> u32 {
-        let object = |role| if let Role::Coroutine { object, .. } = role { Some(object) } else { None };
-        self.chain().rev().find_map(|segment| object(segment.role)).unwrap_or(0)
+        self.chain().rev().find_map(|segment| segment.role.coroutine()).unwrap_or(0)
     }
 
     pub(super) fn coroutine_status(&self, object: u32) -> Result<i32, Cause> {

@@ -9,6 +9,7 @@ mod services;
 mod snapshot;
 mod standard;
 mod steps;
+mod streams;
 mod synchronize;
 mod threads;
 
@@ -17,13 +18,13 @@ use std::sync::{Arc, Mutex};
 
 use rootstock_machine::FunctionId;
 use rootstock_machine::limits::{MAX_HOST_CALL_DEPTH, MAX_NESTED_STACKS};
+use rootstock_machine::standard::Standard;
 use rustc_hash::FxHashMap;
 
 pub use self::snapshot::Snapshot;
 use self::steps::Steps;
 use crate::bindings::Bindings;
 use crate::coroutines::Coroutines;
-use crate::runtime::lock;
 use crate::scheduler::{FIRST_THREAD, Scheduler};
 use crate::segment::{Chain, Role, Saved, Segment};
 use crate::values::Values;
@@ -50,6 +51,8 @@ pub struct Thread<E: Engine> {
     current: Box<Segment<E::Stack>>,
     /// The segments that wait for the current one, outermost first.
     waiting: Chain<E::Stack>,
+    /// The coroutine that has suspended last, on its way to its slot. Only a switch may find it here.
+    just_suspended: Option<Box<Segment<E::Stack>>>,
     spare: Chain<E::Stack>,
     shared: Arc<Shared<E>>,
     number: u32,
@@ -65,6 +68,8 @@ pub struct Thread<E: Engine> {
     collections: u64,
     /// Whether there may be output to deliver, or threads to wait for.
     is_untidy: bool,
+    /// The input into which [`Context::input_next`] points.
+    read_ahead: Vec<u64>,
     /// What it was spawned to call.
     function: Option<FunctionId>,
     /// Under an observer, the last request that may have made it wait.
@@ -91,6 +96,7 @@ impl<E: Engine> Thread<E> {
             context,
             current: Box::default(),
             waiting: Vec::new(),
+            just_suspended: None,
             spare: Vec::new(),
             shared,
             number,
@@ -101,6 +107,7 @@ impl<E: Engine> Thread<E> {
             edition: 0,
             collections: 0,
             is_untidy: false,
+            read_ahead: Vec::new(),
             function: None,
             serving: None,
             has_given_way: false,
@@ -246,40 +253,53 @@ impl<E: Engine> Thread<E> {
     }
 
     #[inline(never)]
-    fn serve_until_return(&mut self, mut next: Result<Request, Cause>) -> Result<(), Stop> {
+    fn serve_until_return(&mut self, first: Result<Request, Cause>) -> Result<(), Stop> {
+        let mut next = first.map_err(Stop::from);
+        while let Err(stop) = next.and_then(|request| self.serve_until_stop(request)) {
+            self.shelve_suspended();
+            self.tell_of_trap(&stop);
+            self.unwind_trap(stop)?;
+            next = self.run_engine();
+        }
+        Ok(())
+    }
+
+    /// Every switch and every write goes round this loop, so all else is kept out of line.
+    #[inline(never)]
+    fn serve_until_stop(&mut self, mut request: Request) -> Result<(), Stop> {
         let is_observed = self.shared.runtime.program().observer().is_some();
         loop {
-            let served = match next {
-                Ok(request) => match request.service() {
-                    Service::Resume => self.resume(request.detail(), None),
-                    Service::Suspend => self.suspend(request.detail()),
-                    Service::Returned if self.current.role == Role::Entered => return Ok(()),
-                    _ if is_observed => self.serve_observed(request),
-                    _ => self.serve(request),
-                },
-                Err(cause) => Err(cause.into()),
-            };
-            if let Err(stop) = served {
-                self.tell_of_trap(&stop);
-                self.unwind_trap(stop)?;
+            if request.is_for(Service::Resume) {
+                self.resume(request.detail(), None)?;
+            } else if request.is_for(Service::Suspend) {
+                self.suspend(request.detail())?;
+            } else {
+                self.shelve_suspended();
+                if request.is_for(Service::Returned) && self.current.is_entered() {
+                    return Ok(());
+                } else if is_observed {
+                    self.serve_observed(request)?;
+                } else if request.is_for(Service::Standard) {
+                    self.call_standard(Standard::ALL[request.detail()])?;
+                } else {
+                    self.serve(request)?;
+                }
             }
-            next = self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context);
+            request = match self.shared.engine.go_on(&mut self.current.stack, &mut self.context) {
+                Some(request) => request,
+                None => self.run_engine()?,
+            };
         }
+    }
+
+    #[inline(never)]
+    fn run_engine(&mut self) -> Result<Request, Stop> {
+        Ok(self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context)?)
     }
 
     /// The segments, outermost first.
     fn chain(&self) -> impl DoubleEndedIterator<Item = &Segment<E::Stack>> {
         self.waiting.iter().chain([&self.current]).map(|segment| &**segment)
-    }
-
-    #[inline]
-    fn print(&mut self, stream: i32, bytes: &[u8]) -> Result<(), Cause> {
-        self.is_untidy = true;
-        lock(&self.shared.runtime.output).write(stream, bytes)
-    }
-
-    fn flush(&self) -> Result<(), Cause> {
-        lock(&self.shared.runtime.output).flush()
     }
 }
 

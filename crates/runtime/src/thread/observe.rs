@@ -170,6 +170,6 @@ impl<E: Engine> Scene for Sight<'_, E> {
     }
 
     fn flush(&self) {
-        _ = lock(&self.shared.runtime.output).flush();
+        _ = self.shared.runtime.output.flush();
     }
 }

@@ -8,21 +8,26 @@ use crate::heap::Extent;
 use crate::runtime::lock;
 use crate::{Cause, Engine, Stop, float_text};
 
-/// How many bytes of guest memory are copied out at a time.
-const PIECE: usize = 256;
-
 const SEEDED_PROCESSORS: u32 = 4;
 
 impl<E: Engine> Thread<E> {
+    /// The functions that a program calls for each byte or word that it prints stay clear of the others' large frame.
+    #[inline(always)]
     pub(super) fn call_standard(&mut self, function: Standard) -> Result<(), Stop> {
+        match function {
+            Standard::WriteByte => self.write_byte(),
+            Standard::WriteString => self.write_string(),
+            _ => self.call_any_standard(function),
+        }
+    }
+
+    #[inline(never)]
+    fn call_any_standard(&mut self, function: Standard) -> Result<(), Stop> {
         let runtime = &self.shared.runtime;
         match function {
             Standard::Write => self.write_bytes()?,
             Standard::WriteString => self.write_string()?,
-            Standard::WriteByte => {
-                let (stream, byte): (i32, u32) = self.arguments();
-                self.print(stream, &[byte as u8])?;
-            }
+            Standard::WriteByte => self.write_byte()?,
             Standard::WriteInt => {
                 let (stream, number): (i32, i64) = self.arguments();
                 self.print(stream, itoa::Buffer::new().format(number).as_bytes())?;
@@ -38,17 +43,8 @@ impl<E: Engine> Thread<E> {
                 self.answer(text.len() as u32);
             }
             Standard::Flush => self.flush()?,
-            Standard::Read => {
-                let (address, length): (u32, u32) = self.arguments();
-                let count = self.take_input(length, |this, bytes| {
-                    this.shared.runtime.memory().write(address, bytes).map(|()| bytes.len() as u32)
-                })?;
-                self.answer(count?);
-            }
-            Standard::ReadByte => {
-                let byte = self.take_input(1, |_, bytes| bytes.first().map_or(-1, |&byte| i32::from(byte)))?;
-                self.answer(byte);
-            }
+            Standard::Read => self.read_bytes()?,
+            Standard::ReadByte => self.read_byte()?,
             Standard::ReadFile => self.read_file()?,
             Standard::Alloc => {
                 let (size, alignment): (u32, u32) = self.arguments();
@@ -115,68 +111,14 @@ impl<E: Engine> Thread<E> {
                 runtime.memory().write(address, text.as_bytes())?;
                 self.answer(text.len() as u32);
             }
-            Standard::Log => self.answer(f64::ln(self.arguments())),
-            Standard::CubeRoot => self.answer(f64::cbrt(self.arguments())),
+            Standard::Log => self.answer(libm::log(self.arguments())),
+            Standard::CubeRoot => self.answer(libm::cbrt(self.arguments())),
             Standard::Fail => {
                 let (address, length): (u32, u32) = self.arguments();
                 return Err(Stop::error(String::from_utf8_lossy(&runtime.memory().bytes(address, length.min(4096))?)));
             }
         }
         Ok(())
-    }
-
-    fn write_bytes(&mut self) -> Result<(), Cause> {
-        let (stream, address, length): (i32, u32, u32) = self.arguments();
-        if u64::from(address) + u64::from(length) > self.context.memory_size {
-            return Err(self.shared.runtime.memory().out_of_bounds(address));
-        }
-        let mut piece = [0; PIECE];
-        for done in (0..length).step_by(PIECE) {
-            let piece = &mut piece[..PIECE.min((length - done) as usize)];
-            self.shared.runtime.memory().read(address + done, piece)?;
-            self.print(stream, piece)?;
-        }
-        self.note_bulk(length)
-    }
-
-    fn write_string(&mut self) -> Result<(), Cause> {
-        let (stream, start, stride): (i32, u32, u32) = self.arguments();
-        if !matches!(stride, 1 | 4) {
-            return Err(Cause::Error(format!("write_string: a character takes 1 or 4 bytes, not {stride}")));
-        }
-        let (mut piece, mut filled, mut address) = ([0; PIECE], 0, start);
-        loop {
-            let memory = self.shared.runtime.memory();
-            match if stride == 1 { memory.view().load(address, 1) } else { memory.view().load(address, 4) } {
-                Some(0) => break self.print(stream, &piece[..filled])?,
-                Some(character) => piece[filled] = character as u8,
-                None => return Err(memory.out_of_bounds(address)),
-            }
-            (filled, address) = (filled + 1, address.wrapping_add(stride));
-            if filled == PIECE {
-                self.print(stream, &piece)?;
-                filled = 0;
-            }
-        }
-        self.note_bulk(address.wrapping_sub(start))
-    }
-
-    fn take_input<T>(&mut self, most: u32, receive: impl FnOnce(&Self, &[u8]) -> T) -> Result<T, Cause> {
-        loop {
-            let runtime = &self.shared.runtime;
-            let waits_apart = runtime.has_spawned() && runtime.seed.is_none();
-            let input = if waits_apart { runtime.input.try_lock().ok() } else { Some(lock(&runtime.input)) };
-            let is_drained = input.as_ref().is_none_or(|input| input.is_drained());
-            if is_drained {
-                // A prompt must be seen before its answer is awaited.
-                self.flush()?;
-                self.check_time()?;
-            }
-            if let Some(mut input) = input.filter(|_| !is_drained || !waits_apart) {
-                return input.take(most as usize, |bytes| receive(self, bytes));
-            }
-            self.await_input()?;
-        }
     }
 
     /// Puts as much of `bytes` at `address` as fits, and answers with their whole length.

@@ -1,6 +1,7 @@
 //! Calls: their bindings, and the checks of code values.
 
 use rootstock_machine::Kind::{I32, I64};
+use rootstock_machine::standard::Standard;
 use rootstock_machine::{Instruction, Op, Operand, Register, Signature, Value, ValueType, operands};
 
 use super::turns::MEETING;
@@ -23,6 +24,8 @@ impl Lowering<'_> {
     pub(super) fn call(&mut self, mut call: Instruction) {
         let host_request = call.inputs()[0].value().and_then(|callee| self.named_function(callee));
         let host_request = host_request.and_then(|function| self.program.host_request(function));
+        let is_plain = call.op == Op::Call && call.callee().is_some();
+        let reads_byte = is_plain && host_request == Some(request(Service::Standard, Standard::ReadByte as u32));
         // Whether a call is a step must not depend on whether its template is specialised.
         if host_request.is_none() || call.callee().is_none() {
             self.tick();
@@ -46,11 +49,30 @@ impl Lowering<'_> {
         if call.op == Op::TailCall {
             self.epilogue();
         }
-        self.push(call);
+        match call.result() {
+            Some(byte) if reads_byte && self.program.reads_ahead() => self.read_byte(byte, call),
+            _ => self.push(call),
+        }
         match std::mem::take(&mut self.bindings) {
             0 => {}
             count => self.emit(Op::Service, &[], &[request(Service::Unbind, count)]),
         }
+    }
+
+    /// Takes a byte that has been read ahead, and makes the request only if there is none.
+    fn read_byte(&mut self, byte: Register, request: Instruction) {
+        let (ready, done) = (self.body.add_label(), self.body.add_label());
+        let [next, end] =
+            [field!(input_next), field!(input_end)].map(|word| self.compute(Op::ContextGet, I64, &[word]));
+        self.emit(Op::JumpNe, &[], &operands![next, end, ready]);
+        self.emit(Op::Unlikely, &[], &[]);
+        self.push(request);
+        self.emit(Op::Jump, &[], &operands![done]);
+        self.place(ready);
+        self.emit(Op::HostGet, &[byte], &operands![next, 0]);
+        let after = self.compute(Op::Add, I64, &operands![next, size_of::<u64>() as i64]);
+        self.emit(Op::ContextPut, &[], &operands![field!(input_next), after]);
+        self.place(done);
     }
 
     fn named_function(&self, callee: Value) -> Option<rootstock_machine::FunctionId> {

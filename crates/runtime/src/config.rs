@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rootstock_runtime::Streams;
+use crate::Streams;
 
 /// What executes the code. A program behaves the same on each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
