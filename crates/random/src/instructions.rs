@@ -30,16 +30,16 @@ struct World {
 }
 
 pub(crate) fn program(seed: u64) -> String {
-    let mut module = Module::default();
+    let (mut dice, mut module) = (Dice::new(seed), Module::default());
+    let noise: Vec<u8> = (0..2 * SCRATCH_BYTES).map(|_| dice.below(256) as u8).collect();
     module.sources.add(Source::named("random"));
     let layout = Layout { fixed: Shape { size: 12, references: vec![4] }, ..Layout::default() };
     let mut data =
         |bytes: &[u8], layout| module.add_data(Data { layout, ..Data::new(Symbol::private("data"), 8, bytes.into()) });
-    let (fuel, scratch) = (data(&FUEL.to_le_bytes(), None), data(&[7; 2 * SCRATCH_BYTES as usize], None));
+    let (fuel, scratch) = (data(&FUEL.to_le_bytes(), None), data(&noise, None));
     let node = data(&[], Some(Box::new(layout)));
     let print = module.import_standard(Standard::WriteInt);
-    let mut world =
-        World { dice: Dice::new(seed), module, fuel, scratch, node, functions: Vec::new(), print, lines: 0 };
+    let mut world = World { dice, module, fuel, scratch, node, functions: Vec::new(), print, lines: 0 };
 
     for index in 0..1 + world.dice.below(5) {
         let [parameters, results] =
@@ -75,13 +75,20 @@ impl<'a> Writer<'a> {
     fn function(mut self) -> Builder {
         let extra: Vec<Kind> = (0..self.world.dice.below(8)).map(|_| self.world.dice.pick(&KINDS)).collect();
         for kind in KINDS.into_iter().chain(extra) {
-            let value = self.constant(kind);
-            let variable = self.compute(Op::Set, kind, &[value]);
+            // What comes from memory cannot be folded.
+            let (value, offset) = (self.constant(kind), self.world.dice.within(0..=SCRATCH_BYTES));
+            let variable = match kind {
+                I32 | I64 if self.world.dice.one_in(2) => {
+                    self.compute(Op::Load8S, kind, &operands![self.world.scratch, offset])
+                }
+                _ => self.compute(Op::Set, kind, &[value]),
+            };
             self.variables.push((variable, kind));
         }
         let depth = 1 + self.world.dice.below(3);
         self.block(depth);
         self.statement(3);
+        (0..3).for_each(|_| self.print());
         self.give_results();
         self.code
     }

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod algorithm;
+mod arithmetic;
 mod behaviour;
 mod check;
 mod dice;
@@ -47,7 +48,7 @@ pub struct Program {
 
 impl Program {
     /// How many families of programs there are. Seeds go through them in turn.
-    pub const FAMILIES: u64 = 8;
+    pub const FAMILIES: u64 = 9;
 
     /// The program of a seed.
     pub fn new(seed: u64) -> Program {
@@ -60,7 +61,8 @@ impl Program {
             4 => ("raw", Language::Rasm, raw().rasm(seed), None),
             5 => ("instructions", Language::Rasm, instructions::program(seed), None),
             6 => ("checked", Language::Qbeta, checked().qbeta(), Some(checked().rasm(seed))),
-            _ => ("patterns", Language::Qbeta, patterns::program(seed), None),
+            7 => ("patterns", Language::Qbeta, patterns::program(seed), None),
+            _ => ("arithmetic", Language::Rasm, arithmetic::program(seed), None),
         };
         let name = format!("{family}-{seed}.{}", ["hir", "rasm", "qbeta"][language as usize]);
         // In the largest memory, an address that wraps around is a good one.

@@ -27,6 +27,8 @@ pub(super) struct Generator {
     pub program: Algorithm,
     /// Every array has at least this many elements.
     pub length: i32,
+    /// A variable that holds it, for a bound that is not known when compiling.
+    pub size: usize,
     /// One in this many chances to go wrong is taken.
     care: usize,
     /// Whether each variable is in a frame, and not just those that inner routines use.
@@ -37,7 +39,7 @@ pub(crate) fn generate(seed: u64, dialect: Dialect) -> Algorithm {
     let mut dice = Dice::new(seed);
     let (length, care) = (dice.pick(&[3, 4, 7, 8, 9, 16, 17, 33, 70]), dice.pick(&[3, 6, 15, 200]));
     let program = Algorithm { dialect, routines: vec![Routine::default()], variables: Vec::new(), methods: Vec::new() };
-    let mut generator = Generator { fills_frames: dice.one_in(3), dice, program, length, care };
+    let mut generator = Generator { fills_frames: dice.one_in(3), dice, program, length, size: 0, care };
     generator.program.routines[0].body = generator.main();
     generator.program
 }
@@ -76,7 +78,8 @@ impl Generator {
     }
 
     fn main(&mut self) -> Vec<Statement> {
-        let (mut scope, mut body) = (Scope::default(), Vec::new());
+        self.size = self.variable(0, false);
+        let (mut scope, mut body) = (Scope::default(), vec![Assign(self.size, Constant(self.length))]);
         for _ in 0..2 {
             let (number, array) = (self.variable(0, false), self.variable(0, true));
             body.extend([Assign(number, self.constant()), Assign(array, self.new_array())]);

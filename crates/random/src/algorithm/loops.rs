@@ -63,6 +63,7 @@ impl Generator {
             1 if !scope.indices.is_empty() => self.dice.pick(&scope.indices),
             2 | 3 if !self.is_raw() && self.slips() => Length(self.choose(scope, &scope.arrays)),
             4 if self.slips() => Read(self.choose(scope, &scope.numbers)),
+            _ if self.dice.one_in(2) => Read(self.choose(scope, &[self.size])),
             _ => Constant(self.length),
         };
         let [under, over] = [(); 2].map(|()| i32::from(self.slips()));
