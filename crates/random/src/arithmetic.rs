@@ -186,6 +186,13 @@ impl Generator {
                 self.emit(format!("JNE {rest}, 0, {after}\n    DIV {rest} = {value}, {power}\n{after}:"));
             }
             12 if depth == 1 => self.cases(value),
+            13 | 14 => {
+                let ([one, other], operands) = ([(); 2].map(|()| self.dice.pick(&RELATIONS)), self.operands());
+                let after = self.name(".l");
+                self.emit(format!("J{one} {operands}, {after}"));
+                self.unless(format!("J{other} {operands}"), depth - 1);
+                self.code += &format!("{after}:\n");
+            }
             _ => {
                 let branch = format!("J{} {}", self.dice.pick(&RELATIONS), self.operands());
                 self.unless(branch, depth - 1);

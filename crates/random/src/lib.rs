@@ -14,6 +14,7 @@ mod dice;
 mod effects;
 mod forms;
 mod instructions;
+mod kernels;
 mod outline;
 mod patterns;
 
@@ -48,11 +49,18 @@ pub struct Program {
 
 impl Program {
     /// How many families of programs there are. Seeds go through them in turn.
-    pub const FAMILIES: u64 = 9;
+    pub const FAMILIES: u64 = 10;
 
     /// The program of a seed.
     pub fn new(seed: u64) -> Program {
         let (checked, raw) = (|| generate(seed, Dialect::Checked), || generate(seed, Dialect::Raw));
+        // In the largest memory, an address that wraps around is a good one.
+        let memory_size = match seed / Program::FAMILIES % 10 {
+            3 if seed % Program::FAMILIES < 3 => rootstock_tree::MAX_MEMORY_BYTES,
+            3 => MAX_MEMORY_BYTES,
+            7 => MEMORY_BYTES - 4,
+            _ => MEMORY_BYTES,
+        };
         let (family, language, text, twin) = match seed % Program::FAMILIES {
             0 => ("checked", Language::Tree, checked().tree(), Some(checked().rasm(seed))),
             1 => ("raw", Language::Tree, raw().tree(), None),
@@ -62,17 +70,10 @@ impl Program {
             5 => ("instructions", Language::Rasm, instructions::program(seed), None),
             6 => ("checked", Language::Qbeta, checked().qbeta(), Some(checked().rasm(seed))),
             7 => ("patterns", Language::Qbeta, patterns::program(seed), None),
+            8 => ("kernels", Language::Rasm, kernels::program(seed, memory_size), None),
             _ => ("arithmetic", Language::Rasm, arithmetic::program(seed), None),
         };
         let name = format!("{family}-{seed}.{}", ["hir", "rasm", "qbeta"][language as usize]);
-        // In the largest memory, an address that wraps around is a good one.
-        let largest =
-            if matches!(language, Language::Tree) { rootstock_tree::MAX_MEMORY_BYTES } else { MAX_MEMORY_BYTES };
-        let memory_size = match seed / Program::FAMILIES % 10 {
-            3 => largest,
-            7 => MEMORY_BYTES - 4,
-            _ => MEMORY_BYTES,
-        };
         Program { name, text, memory_size, seed, language, twin }
     }
 }
