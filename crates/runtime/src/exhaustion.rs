@@ -44,6 +44,9 @@ mod allocator {
         block
     }
 
+    /// Up to this size glibc has a cache for each thread, which only `malloc` takes from: not `calloc` or `realloc`.
+    const SMALL_BYTES: usize = 1024;
+
     /// A block of this size is given huge pages. Filling it through small ones would take several times as long.
     const LARGE_BYTES: usize = 4 << 20;
 
@@ -77,14 +80,35 @@ mod allocator {
 
         #[inline]
         unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-            // SAFETY: as above.
-            required(unsafe { System.alloc_zeroed(layout) })
+            if layout.size() > SMALL_BYTES {
+                // SAFETY: as above.
+                return required(unsafe { System.alloc_zeroed(layout) });
+            }
+            // SAFETY: as above, and the block is ours. Hiding it keeps the compiler from calling `calloc` after all.
+            unsafe {
+                let block = std::hint::black_box(self.alloc(layout));
+                if !block.is_null() {
+                    block.write_bytes(0, layout.size());
+                }
+                block
+            }
         }
 
         #[inline]
         unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-            // SAFETY: as above.
-            advised(required(unsafe { System.realloc(block, layout, size) }), size)
+            if size > SMALL_BYTES {
+                // SAFETY: as above.
+                return advised(required(unsafe { System.realloc(block, layout, size) }), size);
+            }
+            // SAFETY: as above. The caller promises that the new layout is valid, and both blocks hold what is copied.
+            unsafe {
+                let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(block, layout.size().min(size));
+                    self.dealloc(block, layout);
+                }
+                moved
+            }
         }
 
         #[inline]
