@@ -23,6 +23,7 @@ const SMALL_BYTES: usize = RED_ZONE + 512;
 
 /// The [entry](Row::entry) of a function that is not compiled yet: calling it pauses with
 /// [`Pause::Compile`].
+#[inline]
 pub fn first_entry() -> u64 {
     address(switch::compile)
 }
