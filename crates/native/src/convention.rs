@@ -29,9 +29,6 @@ pub(crate) enum Word {
     Grow,
     /// The stack pointer that a function wants, or the instruction that has faulted.
     Detail,
-    /// The first of five registers of the host's, while guest code runs.
-    #[cfg(target_arch = "x86_64")]
-    HostRegisters,
 }
 
 impl Word {

@@ -49,7 +49,7 @@ pub struct Context {
     /// All ones if a native stack is to move at every call, and else zero.
     pub stress: u64,
     /// For the engine's own use.
-    pub engine: [u64; 12],
+    pub engine: [u64; 8],
     /// The arguments of a request or a call, and then its results.
     pub transfer: [u64; TRANSFER_WORDS],
     /// The thread variables.

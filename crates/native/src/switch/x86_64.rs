@@ -16,32 +16,27 @@ pub(crate) const RED_ZONE: usize = 288;
 /// `start` to call, and `context` ready for the code that will run.
 #[inline(always)]
 pub(crate) unsafe fn switch(context: *mut Context, routine: Routine, stack: u64, entry: u64) {
-    // SAFETY: `leave` comes back to label 2 on this stack. What it does not keep, a C call clobbers too.
+    // SAFETY: `leave` comes back to label 2 on this stack. All other registers are clobbered.
     unsafe {
         asm!(
-            // The host's registers come back sooner from the context than by way of its stack pointer.
-            "mov [r15 + {kept}], rbx",
-            "mov [r15 + {kept} + 8], rbp",
-            "mov [r15 + {kept} + 16], r12",
-            "mov [r15 + {kept} + 24], r13",
-            "mov [r15 + {kept} + 32], r14",
+            "push rbp",
+            "push rbx",
             "lea rcx, [rip + 2f]",
             "push rcx",
             "mov [r15 + {host}], rsp",
             "mov rsp, rsi",
             "jmp rdi",
             "2:",
-            "mov rbx, [r15 + {kept}]",
-            "mov rbp, [r15 + {kept} + 8]",
-            "mov r12, [r15 + {kept} + 16]",
-            "mov r13, [r15 + {kept} + 24]",
-            "mov r14, [r15 + {kept} + 32]",
-            kept = const Word::HostRegisters.offset(),
+            "pop rbx",
+            "pop rbp",
             host = const Word::HostStack.offset(),
             in("r15") context,
             in("rdi") routine,
             in("rsi") stack,
             in("rax") entry,
+            out("r12") _,
+            out("r13") _,
+            out("r14") _,
             clobber_abi("C"),
         );
     }
