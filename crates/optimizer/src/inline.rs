@@ -18,7 +18,7 @@ const LARGEST_CALLEE: usize = 250;
 
 /// A call that is not inlined may still get the [quick way](peel) through its callee.
 const LARGEST_PEELED: usize = 500;
-const MOST_PEELED: usize = 16;
+const MOST_PEELED: usize = 24;
 
 /// How many instructions a function may gain, beyond as many as it has.
 const BUDGET: usize = 350;
@@ -28,16 +28,13 @@ const LARGEST_BUDGET: usize = 3000;
 const LEAST_BENEFIT: f32 = 0.002;
 const DEEPEST: usize = 8;
 
-/// How many copies of a function may lie inside one another.
-const DEEPEST_RECURSION: usize = 2;
-
 /// The root function, or a call that is to be inlined.
 struct Node {
     code: Rc<Weighted>,
     /// How often it runs for one run of the root.
     scale: f32,
-    /// The functions from the root, which is left out, down to this one.
-    path: Vec<FunctionId>,
+    /// How many inlined calls lie around it.
+    depth: usize,
     /// The node for each inlined call, by its position.
     calls: FxHashMap<usize, usize>,
 }
@@ -53,7 +50,7 @@ pub(crate) fn inline(library: &Library, root: Weighted) -> Weighted {
 
 fn plan(library: &Library, root: Weighted) -> Vec<Node> {
     let mut budget = (BUDGET + root.body.instructions.len()).min(LARGEST_BUDGET);
-    let mut nodes = vec![Node { code: Rc::new(root), scale: 1.0, path: Vec::new(), calls: FxHashMap::default() }];
+    let mut nodes = vec![Node { code: Rc::new(root), scale: 1.0, depth: 0, calls: FxHashMap::default() }];
     let mut bodies = FxHashMap::<FunctionId, Rc<Weighted>>::default();
     // Floats that are not negative are in the order of their bits.
     let mut candidates = BinaryHeap::<(u32, usize, usize, FunctionId)>::new();
@@ -72,15 +69,12 @@ fn plan(library: &Library, root: Weighted) -> Vec<Node> {
         surveyed = nodes.len();
         let Some((_, caller, position, callee)) = candidates.pop() else { break };
         let code = bodies.entry(callee).or_insert_with(|| Rc::new(Weighted::of(library, callee))).clone();
-        let path = &nodes[caller].path;
-        let is_shallow =
-            path.len() < DEEPEST && path.iter().filter(|&&outer| outer == callee).count() < DEEPEST_RECURSION;
         // A tail call must still free its caller's frame.
         let is_inlinable = code.body.instructions.iter().all(|instruction| instruction.op != Op::TailCall);
         let size = code.body.instructions.iter().filter(|instruction| instruction.op != Op::Label).count();
-        if is_shallow && is_inlinable && size <= budget.min(LARGEST_CALLEE) {
+        if nodes[caller].depth < DEEPEST && is_inlinable && size <= budget.min(LARGEST_CALLEE) {
             budget -= size;
-            add(&mut nodes, caller, position, callee, code);
+            add(&mut nodes, caller, position, code);
         } else if declined.len() < MOST_PEELED {
             declined.push((caller, position, callee));
         }
@@ -90,18 +84,18 @@ fn plan(library: &Library, root: Weighted) -> Vec<Node> {
         if let Some(code) =
             quick_ways.entry(callee).or_insert_with(|| peel(library, &bodies[&callee], callee).map(Rc::new))
         {
-            add(&mut nodes, caller, position, callee, code.clone());
+            add(&mut nodes, caller, position, code.clone());
         }
     }
     nodes
 }
 
-fn add(nodes: &mut Vec<Node>, caller: usize, position: usize, callee: FunctionId, code: Rc<Weighted>) {
+fn add(nodes: &mut Vec<Node>, caller: usize, position: usize, code: Rc<Weighted>) {
     let new = nodes.len();
-    let Node { code: outer, scale, path, calls } = &mut nodes[caller];
+    let Node { code: outer, scale, depth, calls } = &mut nodes[caller];
     calls.insert(position, new);
-    let (scale, path) = (*scale * outer.weights[position], [path, &[callee][..]].concat());
-    nodes.push(Node { code, scale, path, calls: FxHashMap::default() });
+    let (scale, depth) = (*scale * outer.weights[position], *depth + 1);
+    nodes.push(Node { code, scale, depth, calls: FxHashMap::default() });
 }
 
 /// Writes out a node in place of `call`, whose operands are already those of `out`.
