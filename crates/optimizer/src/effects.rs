@@ -112,7 +112,7 @@ impl<'a> Surroundings<'a> {
             if size >= MOST_READ {
                 return Effects::anything();
             }
-            for instruction in &self.library.program.body(function).instructions {
+            for instruction in &self.library.body(function).instructions {
                 match instruction.callee() {
                     Some(callee) if functions.contains(&callee) => {}
                     Some(callee) => functions.push(callee),

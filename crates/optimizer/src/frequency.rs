@@ -29,7 +29,7 @@ pub(crate) struct Weighted {
 
 impl Weighted {
     pub(crate) fn of(library: &Library, function: FunctionId) -> Weighted {
-        let body = library.program.body(function);
+        let body = library.body(function);
         let graph = FlowGraph::new(&body);
         let mut frequencies = estimate(&body, &graph);
         let mut is_estimate = true;

@@ -2,7 +2,7 @@
 //!
 //! The back end only selects instructions and allocates registers. Every instruction that can trap
 //! or call keeps its source and its chain of inlined calls, and no pass changes how many steps a
-//! run takes.
+//! run takes where that can be seen.
 
 mod arrange;
 mod branches;
@@ -17,6 +17,7 @@ mod library;
 mod loops;
 mod outline;
 mod peel;
+mod polls;
 mod simplify;
 mod spill;
 
@@ -64,6 +65,9 @@ fn finish(around: &Surroundings, mut graph: Graph) -> Body {
         simplify(around, &mut graph);
         loops::hoist(around, &mut graph);
         graph = loops::separate_detours(around, graph);
+    }
+    if around.library.only_polls {
+        polls::add_polls(&mut graph);
     }
     arrange::arrange(&mut graph);
     graph.into_list().body

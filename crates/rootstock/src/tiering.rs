@@ -86,7 +86,8 @@ impl Tiers {
         };
         let (profile, memory_size) =
             (&|function| self.interpreter.profile(program, function), Some(runtime.memory().size()));
-        let library = Library { program, profile, memory_size, keeps_sharing: !is_known_hot };
+        let library =
+            Library { program, profile, memory_size, keeps_sharing: !is_known_hot, only_polls: runtime.only_polls() };
         let (function, body, role) = match unit {
             Unit::Function(function) => (function, rootstock_optimizer::function(&library, function), Role::Whole),
             Unit::Loop(function, head) => {

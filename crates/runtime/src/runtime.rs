@@ -90,6 +90,11 @@ impl Runtime {
         self.has_spawned.load(Relaxed)
     }
 
+    /// Whether steps are counted, but only in order to look at the clock.
+    pub fn only_polls(&self) -> bool {
+        self.timeout.is_some() && self.max_steps.is_none() && !self.program.switches_at_steps()
+    }
+
     /// Microseconds since this was first asked.
     pub(crate) fn clock(&self) -> u64 {
         self.clock_start.get_or_init(Instant::now).elapsed().as_micros() as u64

@@ -22,7 +22,13 @@ pub(crate) fn functions(
     compiler: &mut Compiler,
 ) -> Result<Vec<(FunctionId, Compiled)>, Refusal> {
     let program = machine.runtime().program();
-    let library = Library { program, profile: &|_| None, memory_size: compiler.memory().size(), keeps_sharing: true };
+    let library = Library {
+        program,
+        profile: &|_| None,
+        memory_size: compiler.memory().size(),
+        keeps_sharing: true,
+        only_polls: false,
+    };
     let compile = |(function, id): (&rootstock_machine::Function, FunctionId)| {
         let body = rootstock_optimizer::function(&library, id);
         let code = compiler.compile(&body, &|callee| program.origin(callee) == callee);

@@ -153,7 +153,7 @@ impl Translator<'_> {
         }
     }
 
-    /// A fill or a copy that the optimizer has made of a loop. It neither traps nor collects.
+    /// A fill or a copy that the optimizer has made of a loop. It stays in memory, and nothing is collected.
     pub(super) fn bulk(&mut self, service: Service, inputs: &[Operand]) {
         self.send(inputs, 0);
         self.ask(service.into());
