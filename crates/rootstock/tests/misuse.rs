@@ -182,6 +182,7 @@ fn the_time_limit_ends_a_sleep_and_cannot_be_caught() {
 fn the_time_limit_ends_every_kind_of_loop() {
     let others = "DATA place = i32 0\nDATA node OBJECT 8 [4] = zeros 4\nspin(): ()\nCODE\n.again:\n JUMP .again
         yield(): ()\nCODE\n.again:\n SUSPEND nil\n JUMP .again
+        deep($mark: i64): ()\nCODE\n CALL deep, $mark\n CALL flush\n RET
         regions(): ()\nCODE\n.again:\n DISABLE_PREEMPTION\n ENABLE_PREEMPTION\n JUMP .again";
     for (start, round) in [
         ("", ""),
@@ -189,6 +190,7 @@ fn the_time_limit_ends_every_kind_of_loop() {
         ("SPAWN $thread = spin", "WAIT place, 0, 0"),
         ("COROUTINE $c = yield", "RESUME_FOR $state = $c, 10"),
         ("COROUTINE $c = regions", "RESUME_FOR $state = $c, 1000000000000"),
+        ("", "CALL_TRY $how = deep"),
         ("NEW $object = node", "CALL collect"),
     ] {
         let text = format!("{others}\nmain(): ()\nCODE\n{start}\n.again:\n{round}\nJUMP .again");

@@ -114,6 +114,10 @@ impl<E: Engine> Thread<E> {
     pub(super) fn unwind_trap(&mut self, mut stop: Stop) -> Result<(), Stop> {
         let mut can_be_caught = false;
         if let Stop::Trap(trap) = &mut stop {
+            // Filling a stack takes long, and may take few steps.
+            if let (Cause::StackOverflow, Err(late)) = (&trap.cause, self.check_time()) {
+                trap.cause = late;
+            }
             can_be_caught = trap.cause.can_be_caught();
             // The backtrace of a trap that is sure to be caught would be work for nothing.
             let handler = self.chain().rev().find(|segment| {
