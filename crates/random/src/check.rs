@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use rootstock::machine::Verified;
 use rootstock::{Config, Engine};
@@ -51,9 +52,12 @@ impl Program {
         for (engine, warm_up) in [(Engine::Native, None), (Engine::Auto, Some(dice.pick(&[3, 10, 30, 200])))] {
             let warm_up = warm_up.map(|most| 1 + dice.below(most) as u32);
             let (bounds_checks, stress) = (dice.one_in(4), dice.one_in(4));
-            let config = Config { engine, warm_up, max_steps, bounds_checks, stress, ..self.interpreter(0) };
+            // Under a time limit alone it is other code again.
+            let timeout = dice.one_in(3).then_some(Duration::from_secs(600));
+            let config = Config { engine, warm_up, max_steps, timeout, bounds_checks, stress, ..self.interpreter(0) };
             let how = format!(
-                "{engine:?} with warm_up {warm_up:?}, max_steps {max_steps:?}, bounds_checks {bounds_checks}, stress {stress}"
+                "{engine:?} with warm_up {warm_up:?}, max_steps {max_steps:?}, timeout {timeout:?}, \
+                 bounds_checks {bounds_checks}, stress {stress}"
             );
             limited.as_ref().unwrap_or(unlimited).require(&Behaviour::of(module, config, None), &how)?;
         }
