@@ -11,7 +11,7 @@ pub(crate) fn add_polls(graph: &mut Graph) {
     if instructions().any(|instruction| matches!(instruction.op, Op::Call | Op::TailCall)) {
         let first = instructions().find(|instruction| instruction.span != Span::NONE && instruction.inlined.is_none());
         let tick = Instruction::new(Op::Tick, &[], &[], first.map_or(Span::NONE, |first| first.span));
-        graph[0].code.push(tick);
+        graph[0].code.insert(0, tick);
     }
     // The nearest source before a block stands for its loop.
     let mut source: Option<Instruction> = None;
