@@ -17,7 +17,7 @@ fn touched(memory: &Memory) -> Option<impl Iterator<Item = (u32, usize)>> {
     let (page, size) = (Mapping::page_size() as u64, memory.size());
     let mut entries = vec![0; size.div_ceil(page) as usize * size_of::<u64>()];
     // Under an emulator the map may be of other addresses, and then lacks this page.
-    memory.write(0, &memory.bytes(0, 1).ok()?).ok()?;
+    memory.view().store(0, 1, memory.view().load(0, 1)?)?;
     let mut map = std::fs::File::open("/proc/self/pagemap").ok()?;
     map.seek(SeekFrom::Start(memory.base() as u64 / page * size_of::<u64>() as u64)).ok()?;
     map.read_exact(&mut entries).ok()?;
