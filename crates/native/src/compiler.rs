@@ -230,23 +230,36 @@ impl Compiler {
 
 /// Gives each instruction that may come to hold an access the source of that access.
 ///
-/// On x86-64 a load can merge into its user, whose source the fault would then name. No other
-/// access can lie between the two, so the user is always blamed on the access before it. A load
-/// never merges into a store, since no two accesses share the value of their address.
+/// On x86-64 a load can merge into its user, whose source the fault would then name. Only loads that
+/// merge into later users can lie between the two, so a user is blamed on the latest load that its
+/// inputs come from. A load never merges into a store, since no two accesses share the value of their address.
 fn blame_accesses(function: &mut ir::Function) {
+    // For each value, the position of that load.
+    let mut origins = vec![None; function.dfg.num_values()];
     let mut block = function.layout.entry_block();
     while let Some(current) = block {
-        let mut last_load = None;
+        // The positions of the first and the last load since a store or a call.
+        let mut loads: Option<(u32, u32)> = None;
         let mut next = function.layout.first_inst(current);
         while let Some(instruction) = next {
             let data = function.dfg.insts[instruction];
             let faults = data.memflags().is_some_and(|flags| function.dfg.mem_flags[flags].trap_code().is_some());
-            match (data, last_load) {
-                (InstructionData::Load { .. }, _) if faults => last_load = Some(function.srcloc(instruction)),
-                _ if faults && data.opcode() != ir::Opcode::Bitcast || data.opcode().is_call() => last_load = None,
-                (_, Some(source)) => function.set_srcloc(instruction, source),
+            let mut origin = None;
+            match (data, loads) {
+                (InstructionData::Load { .. }, _) if faults => {
+                    let position = function.srcloc(instruction).bits();
+                    (origin, loads) = (Some(position), Some((loads.map_or(position, |(first, _)| first), position)));
+                }
+                _ if faults && data.opcode() != ir::Opcode::Bitcast || data.opcode().is_call() => loads = None,
+                (_, Some((first, last))) => {
+                    let inputs = function.dfg.inst_args(instruction).iter();
+                    let positions = inputs.filter_map(|input| origins[input.as_u32() as usize]);
+                    origin = positions.filter(|position| (first..=last).contains(position)).max();
+                    function.set_srcloc(instruction, ir::SourceLoc::new(origin.unwrap_or(last)));
+                }
                 (_, None) => {}
             }
+            function.dfg.inst_results(instruction).iter().for_each(|result| origins[result.as_u32() as usize] = origin);
             next = function.layout.next_inst(instruction);
         }
         block = function.layout.next_block(current);
