@@ -8,8 +8,12 @@ use rootstock_machine::analysis::{FlowGraph, Runs};
 use rootstock_machine::{Body, Op};
 
 /// In instructions: what a call takes, and what it takes to pass to native code and back.
-const CALL_WORK: u32 = 10;
+const CALL_WORK: u64 = 10;
 const HANDOVER_WORK: u64 = 50;
+
+/// How many instructions inlining is taken to add for a call, and at most.
+const INLINED_SIZE: usize = 60;
+const MOST_INLINED: usize = 150;
 
 /// When code counts as hot.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +37,7 @@ pub(crate) struct Counter {
     /// Its first instruction, until decoding has made that its first step.
     pub start: u32,
     size: u32,
-    /// The instructions that a run of it is worth.
-    work: u32,
+    calls: u32,
     /// The blocks of the function or the loop that it starts.
     extent: Range<u32>,
 }
@@ -66,8 +69,7 @@ impl Profiling {
             let (positions, is_hot) = (graph.instructions(block), self.fixed_threshold.is_some().into());
             let calls = body.instructions[positions.clone()].iter().filter(|step| step.op == Op::Call).count() as u32;
             let (start, size) = (positions.start as u32, positions.len() as u32);
-            let work = size.saturating_add(calls.saturating_mul(CALL_WORK));
-            Counter { runs: 0.into(), threshold: u32::MAX.into(), is_hot, start, size, work, extent: 0..0 }
+            Counter { runs: 0.into(), threshold: u32::MAX.into(), is_hot, start, size, calls, extent: 0..0 }
         };
         let mut counters: Box<[Counter]> = graph.blocks().map(counter).collect();
         let loops = graph.back_edges().into_iter().map(|(latch, head)| (head, head.min(latch), head.max(latch)));
@@ -89,10 +91,13 @@ impl Profiling {
         let inside = &counters[counter.extent.start as usize..counter.extent.end as usize];
         let work = |other: &Counter| {
             let Runs { counted, handed_over } = other.runs();
-            u64::from(counted) * u64::from(other.work) + u64::from(handed_over) * HANDOVER_WORK
+            u64::from(counted) * (u64::from(other.size) + u64::from(other.calls) * CALL_WORK)
+                + u64::from(handed_over) * HANDOVER_WORK
         };
-        let size = |blocks: &[Counter]| blocks.iter().map(|block| block.size as usize).sum();
-        let (spent, cost) = (inside.iter().map(work).sum::<u64>().max(1), (self.cost)(size(inside), size(counters)));
+        let size = |blocks: &[Counter]| blocks.iter().map(|block| block.size as usize).sum::<usize>();
+        let inlined = (INLINED_SIZE * inside.iter().map(|block| block.calls as usize).sum::<usize>()).min(MOST_INLINED);
+        let spent = inside.iter().map(work).sum::<u64>().max(1);
+        let cost = (self.cost)(size(inside) + inlined, size(counters));
         let threshold = counter.threshold.load(Relaxed);
         let enough = saturated((f64::from(threshold) * cost as f64 / spent as f64) as u64);
         let is_hot = enough <= threshold + threshold / 8;
