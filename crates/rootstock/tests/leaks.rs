@@ -39,6 +39,11 @@ fn machines_come_and_go_with_no_growth() {
     let before = usage_after(60);
     let after = usage_after(std::env::var("MACHINES").map_or(300, |count| count.parse().unwrap()));
     println!("mappings and resident KiB: {before:?}, then {after:?}");
+    // Under an emulator the mappings are the test's own, but what is resident is mostly the emulator's.
+    let is_emulated = std::env::vars().any(|(name, _)| name.starts_with("CARGO_TARGET_") && name.ends_with("_RUNNER"));
     // The C library keeps the stacks and the arenas of a few threads.
-    assert!(after.0 <= before.0 + 12 && after.1 <= before.1 + 600, "{before:?} has grown to {after:?}");
+    assert!(
+        after.0 <= before.0 + 12 && (is_emulated || after.1 <= before.1 + 600),
+        "{before:?} has grown to {after:?}"
+    );
 }
