@@ -28,13 +28,17 @@ const LARGEST_BUDGET: usize = 3000;
 const LEAST_BENEFIT: f32 = 0.002;
 const DEEPEST: usize = 8;
 
+/// How many copies of a function may lie inside one another without a profile. An estimate takes
+/// each level to run at least as often as the last, and would spend the budget on one branch.
+const DEEPEST_ESTIMATED_RECURSION: usize = 2;
+
 /// The root function, or a call that is to be inlined.
 struct Node {
     code: Rc<Weighted>,
     /// How often it runs for one run of the root.
     scale: f32,
-    /// How many inlined calls lie around it.
-    depth: usize,
+    /// The functions from the root, which is left out, down to this one.
+    path: Vec<FunctionId>,
     /// The node for each inlined call, by its position.
     calls: FxHashMap<usize, usize>,
 }
@@ -50,7 +54,7 @@ pub(crate) fn inline(library: &Library, root: Weighted) -> Weighted {
 
 fn plan(library: &Library, root: Weighted) -> Vec<Node> {
     let mut budget = (BUDGET + root.body.instructions.len()).min(LARGEST_BUDGET);
-    let mut nodes = vec![Node { code: Rc::new(root), scale: 1.0, depth: 0, calls: FxHashMap::default() }];
+    let mut nodes = vec![Node { code: Rc::new(root), scale: 1.0, path: Vec::new(), calls: FxHashMap::default() }];
     let mut bodies = FxHashMap::<FunctionId, Rc<Weighted>>::default();
     // Floats that are not negative are in the order of their bits.
     let mut candidates = BinaryHeap::<(u32, usize, usize, FunctionId)>::new();
@@ -69,12 +73,15 @@ fn plan(library: &Library, root: Weighted) -> Vec<Node> {
         surveyed = nodes.len();
         let Some((_, caller, position, callee)) = candidates.pop() else { break };
         let code = bodies.entry(callee).or_insert_with(|| Rc::new(Weighted::of(library, callee))).clone();
+        let path = &nodes[caller].path;
+        let copies = path.iter().filter(|&&outer| outer == callee).count();
+        let is_shallow = path.len() < DEEPEST && !(code.is_estimate && copies >= DEEPEST_ESTIMATED_RECURSION);
         // A tail call must still free its caller's frame.
         let is_inlinable = code.body.instructions.iter().all(|instruction| instruction.op != Op::TailCall);
         let size = code.body.instructions.iter().filter(|instruction| instruction.op != Op::Label).count();
-        if nodes[caller].depth < DEEPEST && is_inlinable && size <= budget.min(LARGEST_CALLEE) {
+        if is_shallow && is_inlinable && size <= budget.min(LARGEST_CALLEE) {
             budget -= size;
-            add(&mut nodes, caller, position, code);
+            add(&mut nodes, caller, position, callee, code);
         } else if declined.len() < MOST_PEELED {
             declined.push((caller, position, callee));
         }
@@ -84,18 +91,18 @@ fn plan(library: &Library, root: Weighted) -> Vec<Node> {
         if let Some(code) =
             quick_ways.entry(callee).or_insert_with(|| peel(library, &bodies[&callee], callee).map(Rc::new))
         {
-            add(&mut nodes, caller, position, code.clone());
+            add(&mut nodes, caller, position, callee, code.clone());
         }
     }
     nodes
 }
 
-fn add(nodes: &mut Vec<Node>, caller: usize, position: usize, code: Rc<Weighted>) {
+fn add(nodes: &mut Vec<Node>, caller: usize, position: usize, callee: FunctionId, code: Rc<Weighted>) {
     let new = nodes.len();
-    let Node { code: outer, scale, depth, calls } = &mut nodes[caller];
+    let Node { code: outer, scale, path, calls } = &mut nodes[caller];
     calls.insert(position, new);
-    let (scale, depth) = (*scale * outer.weights[position], *depth + 1);
-    nodes.push(Node { code, scale, depth, calls: FxHashMap::default() });
+    let (scale, path) = (*scale * outer.weights[position], [path, &[callee][..]].concat());
+    nodes.push(Node { code, scale, path, calls: FxHashMap::default() });
 }
 
 /// Writes out a node in place of `call`, whose operands are already those of `out`.
