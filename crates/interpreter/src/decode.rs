@@ -186,7 +186,7 @@ impl Decoder<'_> {
     /// A step followed by its operands, and then by a step for each result.
     fn with_list(&mut self, code: Code, a: u32, operands: &[Operand], instruction: &Instruction) {
         // Constants are set first, because the list must follow its step.
-        let slots: SmallVec<[u32; 8]> = operands.iter().map(|&operand| self.slot(operand)).collect();
+        let slots: SmallVec<u32, 8> = operands.iter().map(|&operand| self.slot(operand)).collect();
         self.emit(code, a, operands.len() as u32, 0);
         slots.into_iter().for_each(|slot| self.emit(Code::Operand, slot, 0, 0));
         for (result, index) in instruction.results().zip(0..) {

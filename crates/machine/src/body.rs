@@ -17,7 +17,7 @@ pub struct Instruction {
     /// The source that this came from.
     pub span: Span,
     /// The results, then the inputs.
-    pub operands: SmallVec<[Operand; 3]>,
+    pub operands: SmallVec<Operand, 3>,
 }
 
 impl Instruction {
@@ -27,7 +27,9 @@ impl Instruction {
         let count = results.len() + inputs.len();
         let operand = |at: usize| results.get(at).map_or_else(|| inputs[at - results.len()], |&result| result.into());
         let operands = match count {
-            1..=3 => SmallVec::from_buf_and_len([0, 1, 2].map(|at| operand(at.min(count - 1))), count),
+            1 => [operand(0)].into(),
+            2 => [operand(0), operand(1)].into(),
+            3 => [operand(0), operand(1), operand(2)].into(),
             _ => (0..count).map(operand).collect(),
         };
         let result_count = u16::try_from(results.len()).unwrap_or(u16::MAX);

@@ -47,7 +47,7 @@ impl Code {
         };
         let mut entries = FxHashMap::with_capacity_and_hasher(body.instructions.len() / 2, FxBuildHasher);
         let mut offsets = vec![None; body.label_count as usize];
-        let mut fields = SmallVec::<[u32; 8]>::new();
+        let mut fields = SmallVec::<u32, 8>::new();
         for instruction in &body.instructions {
             if let Some(offset) = instruction.marks().and_then(|label| offsets.get_mut(label.index())) {
                 *offset = Some(if offset.is_none() { code.bytes.len() as u32 } else { NOWHERE });

@@ -4,7 +4,7 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{self, ExternalName, InstructionData};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, FinalizedRelocTarget};
+use cranelift_codegen::{Context, RelocTarget};
 use rootstock_machine::analysis::Roots;
 use rootstock_machine::{Body, FunctionId, Inlined, Operand};
 use rootstock_runtime::{Cause, Memory};
@@ -168,9 +168,9 @@ impl Compiler {
         self.context.verify_if(&*self.isa).map_err(|error| failure(format_args!("{error:?}")))?;
         self.context.optimize(&*self.isa, &mut ControlPlane::default()).map_err(failure)?;
         blame_accesses(&mut self.context.func);
-        let Context { func, domtree, .. } = &self.context;
-        let stencil =
-            self.isa.compile_function(func, domtree, &mut Default::default(), false, &mut ControlPlane::default());
+        let Context { func, domtree, loop_analysis, .. } = &self.context;
+        let (mut allocator, mut control) = (Default::default(), ControlPlane::default());
+        let stencil = self.isa.compile_function(func, domtree, loop_analysis, &mut allocator, false, &mut control);
         let code = stencil.map_err(failure)?.apply_params(&func.params).buffer;
 
         let frame_bytes = code.frame_layout().map_or(u32::MAX, |layout| layout.frame_to_fp_offset + 16);
@@ -188,7 +188,7 @@ impl Compiler {
         };
 
         let relocations = code.relocs().iter().map(|relocation| match &relocation.target {
-            FinalizedRelocTarget::ExternalName(ExternalName::User(name)) => Ok(Relocation {
+            RelocTarget::ExternalName(ExternalName::User(name)) => Ok(Relocation {
                 offset: check.len() + relocation.offset as usize,
                 callee: FunctionId(func.params.user_named_funcs()[*name].index),
                 addend: relocation.addend,
@@ -197,12 +197,13 @@ impl Compiler {
         });
         let residents = translate::residents(body);
         let sites = code.get_srclocs_sorted().iter().filter_map(|range| {
-            let instruction = body.instructions.get(range.loc.bits() as usize)?;
+            let position = range.loc.as_abs().bits() as usize;
+            let instruction = body.instructions.get(position)?;
             Some(Site {
                 offset: check.len() as u32 + range.start,
                 span: instruction.span,
                 inlined: instruction.inlined,
-                roots: residents + roots.across(range.loc.bits() as usize).len() as u32,
+                roots: residents + roots.across(position).len() as u32,
             })
         });
         let mut sites: Vec<Site> = sites.collect();

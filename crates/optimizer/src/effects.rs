@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use rootstock_machine::semantics::Access;
 use rootstock_machine::{Body, FunctionId, Group, Instruction, Kind, Op};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::Library;
 use crate::graph::{Block, Graph, is_pure, sees_address};
@@ -19,7 +19,7 @@ pub(crate) struct Effects {
     pub anything: bool,
     pub memory: bool,
     /// The words of the context that it may write.
-    words: SmallVec<[i32; 4]>,
+    words: SmallVec<i32, 4>,
 }
 
 impl Effects {
@@ -97,9 +97,10 @@ impl<'a> Surroundings<'a> {
             Op::Tick | Op::Service | Op::Call | Op::TailCall => Effects::anything(),
             op if op.info().group == Group::Thread => Effects::anything(),
             Op::Fill | Op::Copy => Effects { memory: true, ..Effects::default() },
-            Op::ContextPut => {
-                Effects { words: smallvec![instruction.inputs()[0].word().unwrap_or(0) as i32], ..Effects::default() }
-            }
+            Op::ContextPut => Effects {
+                words: SmallVec::from([instruction.inputs()[0].word().unwrap_or(0) as i32]),
+                ..Effects::default()
+            },
             _ => Effects { memory: is_store(instruction), ..Effects::default() },
         }
     }

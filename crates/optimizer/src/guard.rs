@@ -1,7 +1,7 @@
 //! The tests in front of fast code, each of which falls back on the code as it was.
 
 use rootstock_machine::{Instruction, Kind, Op, Operand};
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use crate::graph::{Block, Edge, Graph, plain};
 
@@ -45,7 +45,7 @@ impl<'a> Guard<'a> {
         let next = self.graph.add(Block::before(self.fallback.clone(), self.graph[self.block].weight));
         let test = &mut self.graph[std::mem::replace(&mut self.block, next)];
         test.exit = plain(branch, &[], &inputs);
-        test.edges = smallvec![Edge::new(next, Vec::new()), self.fallback.clone()];
+        test.edges = SmallVec::from([Edge::new(next, Vec::new()), self.fallback.clone()]);
         test.edges.swap(0, edge);
     }
 

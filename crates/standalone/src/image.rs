@@ -60,7 +60,7 @@ pub(crate) fn stored_module(file: &[u8]) -> Result<Verified, Refusal> {
 }
 
 pub(crate) fn encoded(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
-    postcard::to_stdvec(value).map_err(refusal)
+    postcard::to_vec(value).map_err(refusal)
 }
 
 impl Image {

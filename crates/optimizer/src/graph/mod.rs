@@ -16,7 +16,7 @@ use std::ops::{Index, IndexMut};
 use rootstock_machine::{Body, Effect, Instruction, Kind, Op, Operand, Register};
 use rootstock_source::Span;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub(crate) use self::shape::{Loop, Shape};
 
@@ -37,7 +37,7 @@ pub(crate) struct Block {
     /// A jump without its targets, or an instruction that leaves the function.
     pub exit: Instruction,
     /// In the order of the exit's targets. A compare-and-branch takes the second if it does not hold.
-    pub edges: SmallVec<[Edge; 2]>,
+    pub edges: SmallVec<Edge, 2>,
     /// How often it runs for one run of the function.
     pub weight: f32,
     pub is_unlikely: bool,
@@ -65,7 +65,7 @@ pub(crate) fn plain(op: Op, results: &[Register], inputs: &[Operand]) -> Instruc
 impl Block {
     /// A block that only goes on along `edge`.
     pub fn before(edge: Edge, weight: f32) -> Block {
-        let (exit, edges) = (plain(Op::Jump, &[], &[]), smallvec![Edge { share: 1.0, ..edge }]);
+        let (exit, edges) = (plain(Op::Jump, &[], &[]), SmallVec::from([Edge { share: 1.0, ..edge }]));
         Block { parameters: Vec::new(), code: Vec::new(), exit, edges, weight, is_unlikely: false }
     }
 
@@ -76,7 +76,7 @@ impl Block {
     /// Makes it always take one of its edges.
     pub fn decide(&mut self, edge: usize) {
         self.exit = self.exit.derive(Op::Jump, &[], &[]);
-        self.edges = smallvec![Edge { share: 1.0, ..self.edges.swap_remove(edge) }];
+        self.edges = SmallVec::from([Edge { share: 1.0, ..self.edges.swap_remove(edge) }]);
     }
 
     /// Every operand that it reads.

@@ -6,7 +6,7 @@ use rootstock_machine::{Body, Flow, Op, Operand, Register};
 use super::{Block, Edge, Graph, plain};
 use crate::frequency::Weighted;
 
-type Shares = smallvec::SmallVec<[f32; 2]>;
+type Shares = smallvec::SmallVec<f32, 2>;
 
 impl Graph {
     /// A register that is set in several places becomes a parameter of each join at which it is live.

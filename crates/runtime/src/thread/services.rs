@@ -104,7 +104,7 @@ impl<E: Engine> Thread<E> {
         let Some(host) = shared.runtime.program().host_function(function) else { return Ok(()) };
         // A copy, because a call back into the guest would overwrite the context's words.
         let count = host.signature.parameters.len().max(host.signature.results.len());
-        let mut words = SmallVec::<[u64; 8]>::from_slice(&self.context.transfer[..count]);
+        let mut words = SmallVec::<u64, 8>::from(&self.context.transfer[..count]);
         (host.implementation)(self, &mut words)?;
         self.context.transfer[..count].copy_from_slice(&words);
         Ok(())

@@ -1,7 +1,7 @@
 //! Calls.
 
 use rootstock_machine::{FunctionId, Op, Operand, Register};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::expression::{Value, zero};
 use super::probe::Moment;
@@ -10,13 +10,13 @@ use crate::builtin::Builtin;
 use crate::program::Callee;
 use crate::syntax::{Name, NodeId, Type};
 
-type Inputs = SmallVec<[Operand; 8]>;
+type Inputs = SmallVec<Operand, 8>;
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self, node: NodeId, type_: Type, into: Option<Name>) -> Value {
         let (ast, pending) = (self.ast, self.temps.pending);
         self.probe(Moment::Enter, node, &[]);
-        let values: SmallVec<[Value; 4]> = ast.arguments(node).map(|one| self.operand(one, ast.after(node))).collect();
+        let values: SmallVec<Value, 4> = ast.arguments(node).map(|one| self.operand(one, ast.after(node))).collect();
         self.probe(Moment::Call, node, &values);
         let value = match self.plan.program.callee(node) {
             Callee::Routine(routine) => {
@@ -52,7 +52,7 @@ impl Lowering<'_> {
 
     fn routine_inputs(&mut self, node: NodeId, routine: usize, values: &[Value]) -> Inputs {
         let interface = &self.plan.interfaces[routine];
-        let mut inputs: Inputs = smallvec![FunctionId(routine as u32).into()];
+        let mut inputs: Inputs = SmallVec::from([FunctionId(routine as u32).into()]);
         inputs.extend(interface.parameters.iter().map(|parameter| zero(parameter.type_)));
         let mut given = [0; 2];
         for (argument, &value) in self.ast.arguments(node).zip(values) {
@@ -79,7 +79,7 @@ impl Lowering<'_> {
         into: Option<Name>,
     ) -> Value {
         let mut value = zero(wanted);
-        let mut results: SmallVec<[Register; 4]> = SmallVec::new();
+        let mut results: SmallVec<Register, 4> = SmallVec::new();
         for type_ in self.plan.interfaces[routine].results() {
             results.push(self.result(into.filter(|_| type_ == wanted), type_));
             value = if type_ == wanted { results[results.len() - 1].into() } else { value };
@@ -97,7 +97,7 @@ impl Lowering<'_> {
 
     fn builtin_inputs(&mut self, node: NodeId, builtin: Builtin, values: &[Value]) -> Inputs {
         let parameters = builtin.parameters();
-        let mut inputs: Inputs = smallvec![self.runtime.builtin(builtin).into()];
+        let mut inputs: Inputs = SmallVec::from([self.runtime.builtin(builtin).into()]);
         if values.len() == parameters.len() {
             for ((argument, &value), sort) in self.ast.arguments(node).zip(values).zip(parameters) {
                 inputs.push(self.expect(argument, value, sort.type_()));
@@ -110,7 +110,7 @@ impl Lowering<'_> {
         }
         self.at(node);
         self.check_builtin(node, builtin, &inputs[1..]);
-        inputs.extend(builtin.allocates().then(|| self.register(Name::SP, Type::Int).into()));
+        inputs.extend(builtin.allocates().then(|| Operand::from(self.register(Name::SP, Type::Int))));
         inputs
     }
 }

@@ -68,7 +68,7 @@ impl Cells {
     }
 
     fn walk(&mut self, graph: &Graph, blocks: &[usize], effects: &Effects) {
-        let mut firsts = FxHashMap::<(Op, Kind, SmallVec<[Operand; 3]>), Register>::default();
+        let mut firsts = FxHashMap::<(Op, Kind, SmallVec<Operand, 3>), Register>::default();
         // For a sum, those of its terms that are the same in every round.
         let mut terms = FxHashMap::<Operand, [Option<Operand>; 2]>::default();
         for &block in blocks {
@@ -76,7 +76,7 @@ impl Cells {
             for (position, instruction) in graph[block].code.iter().enumerate() {
                 let (op, kind) = (instruction.op, graph.body.kind_of_instruction(instruction));
                 let count = if access(instruction).is_some() { 2 } else { instruction.inputs().len() };
-                let inputs: SmallVec<[_; 3]> =
+                let inputs: SmallVec<_, 3> =
                     instruction.inputs()[..count].iter().map(|&input| self.invariant(input)).collect();
                 if op == Op::Add && instruction.inputs()[1].register().is_some() {
                     terms.insert(instruction.operands[0], [inputs[0], inputs[1]]);
@@ -105,7 +105,7 @@ impl Cells {
                         effects.leave_alone(&graph.body, instruction).then(|| Invariant::Computed(instruction.clone()))
                     }
                 };
-                let inputs: Option<SmallVec<_>> = inputs.into_iter().collect();
+                let inputs: Option<SmallVec<_, _>> = inputs.into_iter().collect();
                 let (Some(invariant), Some(inputs), Some(result)) = (invariant, inputs, instruction.result()) else {
                     continue;
                 };

@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 
 use rootstock_machine::{Kind, Op, Operand, Register, operands};
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use self::cells::{Cell, Cells};
 use self::entry::Entry;
@@ -207,7 +207,7 @@ fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64)
                     let shifted = graph.compute(copy, Op::Sub, Kind::I32, &[base, from]);
                     let distance = graph.compute(copy, Op::Add, Kind::I32, &[shifted, access.inputs()[1]]);
                     graph[copy].exit = plain(Op::JumpUGe, &[], &[distance, length]);
-                    graph[copy].edges = smallvec![Edge { share: 0.0, ..Edge::new(hit, Vec::new()) }, fast_rest];
+                    graph[copy].edges = SmallVec::from([Edge { share: 0.0, ..Edge::new(hit, Vec::new()) }, fast_rest]);
                 }
                 _ => {}
             }
@@ -219,7 +219,8 @@ fn add_fast_copy(graph: &mut Graph, round: &Loop, plan: &Plan, memory_size: u64)
 fn retry_after_round(graph: &mut Graph, round: &Loop, start: usize, is_retried: Register) {
     let parameters = graph[round.head()].parameters.clone();
     let edge = |to| Edge::new(to, parameters.iter().copied().map(Operand::from).collect());
-    let (exit, edges) = (plain(Op::JumpNe, &[], &operands![is_retried, 0]), smallvec![edge(start), edge(round.head())]);
+    let (exit, edges) =
+        (plain(Op::JumpNe, &[], &operands![is_retried, 0]), SmallVec::from([edge(start), edge(round.head())]));
     let choice = graph.add(Block { parameters, code: Vec::new(), exit, edges, weight: 0.0, is_unlikely: true });
     round.back_edges.iter().for_each(|&(from, edge)| graph[from].edges[edge].to = choice);
 }
