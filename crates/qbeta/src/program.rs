@@ -109,7 +109,7 @@ pub(crate) struct Code {
     pub statements: Vec<Expr>,
     /// The library's `_whenSuspended: do`, which whoever generates the object runs once it has been suspended.
     pub when_suspended: Option<Expr>,
-    /// The library's `_whenEnded: do`, which runs after the statements, even if the object is left.
+    /// The library's `_whenEnded: do`, which runs after the statements, even if it or an object around it is left.
     pub when_ended: Option<Expr>,
 }
 
@@ -360,6 +360,12 @@ impl Program {
     /// A descriptor and those around it, the innermost first.
     pub fn nest(&self, descriptor: DescriptorId) -> impl Iterator<Item = DescriptorId> {
         std::iter::successors(Some(descriptor), |&level| self[level].enclosing)
+    }
+
+    /// The descriptors around `site` that have a `_whenEnded`, and are cut short by an exit to `target`.
+    pub fn cut_short(&self, site: DescriptorId, target: DescriptorId) -> impl Iterator<Item = DescriptorId> {
+        let has_hook = |level: DescriptorId| self[level].code.as_ref().is_some_and(|code| code.when_ended.is_some());
+        self.nest(site).take_while(move |&level| level != target).filter(move |&level| self.chain(level).any(has_hook))
     }
 
     /// Gives a descriptor its superpattern, which has its own already.

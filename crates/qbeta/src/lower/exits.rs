@@ -113,6 +113,10 @@ impl Writer<'_, '_> {
     }
 
     pub fn exit(&mut self, exit: Exit, level: DescriptorId) {
+        for passed in self.program.cut_short(self.context.level, level) {
+            let object = self.this(passed);
+            self.hooks(object, passed, |code| &code.when_ended);
+        }
         let object = self.this(level);
         if let Some((frame, mut exits)) = object.frame.and_then(|frame| Some((frame, self.frame(frame).exits?))) {
             let target = if exit == Exit::Leave { &mut exits.leave } else { &mut exits.restart };

@@ -233,15 +233,20 @@ impl<'a, 'f> Walk<'a, 'f> {
             &ExprKind::Inner(level) => self.this(level, site),
             &ExprKind::Leave(level) => {
                 self.usage(level).is_left = true;
-                self.this(level, site);
+                self.exit(level, site);
             }
             &ExprKind::Restart(level) => {
                 self.usage(level).is_restarted = true;
-                self.this(level, site);
+                self.exit(level, site);
             }
             _ => {}
         }
         expr.operands().iter().for_each(|operand| self.value(operand, site));
+    }
+
+    fn exit(&mut self, target: DescriptorId, site: Site) {
+        let passed: Vec<_> = self.checker.program.cut_short(site.level, target).collect();
+        passed.into_iter().chain([target]).for_each(|level| self.this(level, site));
     }
 
     fn flows(&mut self, value: &Expr, target: Node) {
