@@ -2,10 +2,12 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use rootstock::machine::Refusal;
 use rootstock::source::{Diagnostic, Sources, Span, Style};
 use rootstock::{Cause, Trap};
+use signal_hook::consts::SIGXFSZ;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status(pub u8);
@@ -80,7 +82,9 @@ impl Failure {
     pub fn report(self) -> Status {
         let status = self.status();
         if let Failure::Usage(error) = self {
-            _ = error.print();
+            if let (Err(failure), false) = (delivered(error.print()), error.use_stderr()) {
+                return failure.report();
+            }
         } else {
             let Refusal { sources, errors } = self.into_errors();
             tell(&errors, &sources);
@@ -98,6 +102,13 @@ impl Failure {
     }
 }
 
+/// Carries out a command, and reports its failure.
+pub fn conclude(command: impl FnOnce() -> Result<Status, Failure>) -> ExitCode {
+    // With a handler, a write past `ulimit -f` fails like any other, where it would kill the process.
+    _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+    command().unwrap_or_else(Failure::report).into()
+}
+
 pub fn takes_color(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
@@ -113,7 +124,11 @@ pub fn tell(diagnostics: &[Diagnostic], sources: &Sources) {
 
 /// Writes a command's result to standard output.
 pub fn deliver(text: &[u8]) -> Result<Status, Failure> {
-    match io::stdout().write_all(text).and_then(|()| io::stdout().flush()) {
+    delivered(io::stdout().write_all(text))
+}
+
+fn delivered(written: io::Result<()>) -> Result<Status, Failure> {
+    match written.and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::refusal(format!("cannot write: {error}"))),
         _ => Ok(Status::SUCCESS),
     }

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, conclude};
 pub use crate::language::{Language, compile, compile_with_warnings};
 pub use crate::ovm::ovm;
 pub use crate::standalone::standalone;
@@ -70,7 +70,7 @@ enum Command {
 
 /// Carries out the `rootstock` command line.
 pub fn rootstock() -> ExitCode {
-    let outcome = Command::try_parse().map_err(Failure::Usage).and_then(|command| match command {
+    conclude(|| match Command::try_parse().map_err(Failure::Usage)? {
         Command::Run(arguments) => commands::run::run(arguments),
         Command::Check(arguments) => commands::check::check(&arguments),
         Command::Show(arguments) => commands::show::show(&arguments),
@@ -82,6 +82,5 @@ pub fn rootstock() -> ExitCode {
         Command::Build(arguments) => commands::build::build(&arguments),
         Command::Completions(arguments) => commands::completions::completions(&arguments),
         Command::Manual(arguments) => commands::manual::manual(&arguments),
-    });
-    outcome.unwrap_or_else(Failure::report).into()
+    })
 }

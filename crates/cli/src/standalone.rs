@@ -5,13 +5,13 @@ use std::process::ExitCode;
 
 use rootstock::{Caller, Config};
 
-use crate::failure::{Failure, Status};
+use crate::failure::{Failure, Status, conclude};
 use crate::launch::outcome;
 use crate::streams;
 
 /// Runs the program that this executable holds. Every argument is the program's.
 pub fn standalone() -> ExitCode {
-    run().unwrap_or_else(Failure::report).into()
+    conclude(run)
 }
 
 fn run() -> Result<Status, Failure> {

@@ -27,9 +27,9 @@ mod tiering;
 
 pub use embedding::{Footprint, Machine};
 pub use rootstock_machine as machine;
-#[cfg(unix)]
-pub use rootstock_runtime::EndWhenExhausted;
 pub use rootstock_runtime::config::{Config, Engine};
+#[cfg(unix)]
+pub use rootstock_runtime::{Backstop, EndWhenExhausted};
 pub use rootstock_runtime::{
     Backtrace, Caller, Capture, Cause, Frame, Function, Handle, HostFunction, Loaded, Memory, Reference, Stop, Streams,
     Trap, Typed, Word, Words,

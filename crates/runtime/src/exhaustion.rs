@@ -28,7 +28,7 @@ mod allocator {
     use std::sync::atomic::Ordering::Relaxed;
 
     use super::{HAS_LOADED, MAY_FAIL};
-    use crate::interruption;
+    use crate::interruption::end_process;
     use crate::memory::prefer_huge_pages;
 
     /// A global allocator for a command. It is the system's, but where Rust would abort, it delivers the program's
@@ -60,14 +60,8 @@ mod allocator {
 
     #[cold]
     fn end() -> ! {
-        let message = b"error: out of memory: the system gives this process no more (see `ulimit -v`)\n";
         let status = if HAS_LOADED.load(Relaxed) { 120 } else { 1 };
-        interruption::deliver_output();
-        // SAFETY: the pointer and the length are those of one array. Neither call allocates.
-        unsafe {
-            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
-            libc::_exit(status)
-        }
+        end_process("error: out of memory: the system gives this process no more (see `ulimit -v`)\n", status)
     }
 
     // SAFETY: each method passes its caller's promises on to `System`, and gives what that gives.

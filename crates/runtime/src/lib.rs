@@ -39,6 +39,8 @@ pub use exhaustion::EndWhenExhausted;
 pub use exhaustion::try_to;
 pub use heap::{Handle, Reference};
 pub use host::{Caller, Function, HostFunction, Typed};
+#[cfg(unix)]
+pub use interruption::Backstop;
 pub use memory::{Mapping, Memory, Protection, View};
 pub use observer::{Activation, Event, Interest, LineStart, Lines, Observer, Probe, Scene, Strand, Touch, Visitor};
 pub use program::{Loaded, Program, Row};

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use rootstock::{Caller, Config, Engine, Machine};
+use rootstock::{Backstop, Caller, Config, Engine, Machine};
 
 use crate::call::Call;
 use crate::failure::{Failure, Status};
@@ -59,6 +59,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Status, Failure> {
     let Arguments { files, engine, memory_size, timeout, max_steps, seed, stress, call, instruments, arguments } =
         arguments;
+    let backstop = timeout.map(Backstop::after);
     let seed = instruments.seed(&files, seed);
     let config = Config {
         engine: match engine {
@@ -92,6 +93,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Failure> {
         Some(call) => call.make(&mut machine, &loaded).map(|()| 0),
         None => machine.run(&loaded),
     };
+    drop(backstop);
     let outcome = outcome(ending, &machine);
     if let Some(counters) = counters {
         instruments.report(counters, &mut machine);

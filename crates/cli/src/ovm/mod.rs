@@ -17,7 +17,7 @@ use rootstock_tree::{Instrumentation, Observers, Program, Rules, Sink, check, li
 
 use self::held::Held;
 use self::options::{Options, Request};
-use crate::failure::{Failure, Status, deliver, takes_color};
+use crate::failure::{Failure, Status, conclude, deliver, takes_color};
 use crate::input::read;
 use crate::launch::launch;
 use crate::streams;
@@ -29,9 +29,8 @@ const MEMORY_BYTES: u64 = 81920;
 pub fn ovm() -> ExitCode {
     let mut words = std::env::args_os();
     let name = words.next().unwrap_or_default();
-    let status =
-        if Path::new(&name).file_stem().is_some_and(|stem| stem == "havm") { havm::havm() } else { start(words) };
-    status.unwrap_or_else(Failure::report).into()
+    let is_havm = Path::new(&name).file_stem().is_some_and(|stem| stem == "havm");
+    conclude(|| if is_havm { havm::havm() } else { start(words) })
 }
 
 fn start(words: impl Iterator<Item = OsString>) -> Result<Status, Failure> {

@@ -25,12 +25,16 @@ fn ends(ended: &Output, status: i32, message: &str) {
     assert!(ended.status.code() == Some(status) && said.contains(message), "{}: {said}", ended.status);
 }
 
-/// Runs under `ulimit -v`. Gives nothing under an emulator, which would take the cap for itself.
-fn capped(command: Command) -> Option<Output> {
+/// Runs under a `ulimit`. Gives nothing under an emulator, which would take the cap for itself.
+fn limited(limit: &str, command: Command) -> Option<Output> {
     let folder = command.get_current_dir().filter(|_| command.get_program() == ROOTSTOCK)?;
     let mut shell = Command::new("sh");
-    shell.args(["-c", "ulimit -v 150000 && exec \"$@\"", "sh", ROOTSTOCK]).args(command.get_args());
+    shell.args(["-c", &format!("ulimit {limit} && exec \"$@\""), "sh", ROOTSTOCK]).args(command.get_args());
     Some(shell.current_dir(folder).output().unwrap())
+}
+
+fn capped(command: Command) -> Option<Output> {
+    limited("-v 150000", command)
 }
 
 #[test]
@@ -99,4 +103,20 @@ fn the_time_limit_ends_a_wait_for_input() {
         let input = Stdio::from(reader.try_clone().unwrap());
         ends(&run(&folder, "--timeout 0.1").stdin(input).output().unwrap(), 124, "time limit");
     }
+}
+
+#[test]
+fn the_time_limit_ends_a_wait_for_the_source() {
+    let (reader, _writer) = std::io::pipe().unwrap();
+    ends(&command(".", "run --timeout 0.1 -").stdin(reader).output().unwrap(), 124, "time limit");
+}
+
+#[test]
+fn a_command_that_cannot_write_says_so() {
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    ends(&command(".", "--help").stdout(full).output().unwrap(), 1, "No space left on device");
+
+    let folder = project(&format!("{MAIN}RET"));
+    limited("-f 1", command(&folder, "build program.rasm -o program")).inspect(|ended| ends(ended, 1, "too large"));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }

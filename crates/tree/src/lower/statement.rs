@@ -55,7 +55,7 @@ impl Lowering<'_> {
             None => None,
         };
         // The sanitizer needs the old `sp` beside the new.
-        let value = self.expression(node + 2, Some(name).filter(|_| !(sanitizes && name == Name::SP)));
+        let value = self.expression(node + 2, (!sanitizes || name != Name::SP).then_some(name));
         let type_ = match value {
             Value::Of(type_, _) if !name.is_global() => type_,
             _ => Type::Int,
