@@ -9,12 +9,13 @@ NODE_BYTES = 16
 
 def run(bench: Bench) -> None:
     def ours(name: str, size: int) -> Command:
-        return bench.rootstock("run", PROGRAMS / f"{name}.rasm", "--", str(size))
+        return bench.rootstock("run", PROGRAMS / f"{name}.rasm", PROGRAMS / "size.rasm", "--", str(size))
 
     def lua(name: str, size: int) -> Command:
         return ["luajit", PROGRAMS / f"{name}.lua", str(size)]
 
-    bench.race("switch", {"rootstock": ours("switch", 30_000_000), "luajit": lua("switch", 30_000_000)})
+    for name, size in (("switch", 30_000_000), ("rounds", 300_000)):
+        bench.race(name, {"rootstock": ours(name, size), "luajit": lua(name, size)})
     java = [*bench.native(PROGRAMS / "trees.java"), "18"]
     bench.race("trees", {"rootstock": ours("trees", 18), "luajit": lua("trees", 18), "java": java})
     bench.race("threads", {"two": ours("parallel", 2), "one": ours("parallel", 1)})

@@ -20,12 +20,17 @@ impl Bindings {
         self.values.clone_from(&creator.values);
     }
 
-    /// Adds the symbols that have been loaded since, and gives the address of the array.
+    /// Adds the symbols that have been loaded since.
     #[inline]
-    pub(crate) fn address(&mut self, program: &Program) -> u64 {
+    pub(crate) fn catch_up(&mut self, program: &Program) {
         while let Some(default) = program.default_binding(self.values.len()) {
             self.values.push(default);
         }
+    }
+
+    /// The host address of the array.
+    #[inline]
+    pub(crate) fn address(&self) -> u64 {
         self.values.as_ptr() as u64
     }
 

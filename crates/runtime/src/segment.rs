@@ -34,6 +34,12 @@ impl Role {
     pub(crate) fn coroutine(self) -> Option<u32> {
         if let Role::Coroutine { object, .. } = self { Some(object) } else { None }
     }
+
+    /// Whether it is the coroutine that a `SUSPEND` names. Nil names any.
+    #[inline]
+    pub(crate) fn is_suspended_by(self, wanted: u32) -> bool {
+        self.coroutine().is_some_and(|object| wanted == 0 || object == wanted)
+    }
 }
 
 /// An exit or a trap that has stopped on its way, for a clean-up to run.
@@ -107,6 +113,14 @@ pub(crate) struct Segment<S> {
 impl<S> Segment<S> {
     pub(crate) fn is_entered(&self) -> bool {
         self.role == Role::Entered
+    }
+
+    /// Keeps its words of the context, and puts those of `next` there.
+    #[inline(always)]
+    pub(crate) fn give_way_to(&mut self, next: &Segment<S>, context: &mut Context) {
+        self.saved = Saved::of(context);
+        next.saved.restore(context);
+        context.bindings = next.bindings.address();
     }
 
     pub(crate) fn extras(&mut self) -> &mut Extras<S> {

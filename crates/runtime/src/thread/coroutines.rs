@@ -5,14 +5,14 @@
 
 use rootstock_machine::limits::{MAX_NESTED_STACKS, MAX_PASSED_VALUES};
 
-use super::Thread;
+use super::{Shared, Thread};
 use crate::heap::COROUTINE_BYTES;
 use crate::runtime::lock;
 use crate::segment::{Role, Segment};
 use crate::values::{Kinds, Values};
 use crate::{Cause, Engine, Stop};
 
-const SUSPENDED: u64 = 1;
+pub(super) const SUSPENDED: u64 = 1;
 const PREEMPTED: u64 = 2;
 
 #[cold]
@@ -38,62 +38,18 @@ impl<E: Engine> Thread<E> {
         }
     }
 
-    #[inline(always)]
     pub(super) fn resume(&mut self, detail: usize, budget: Option<u64>) -> Result<(), Stop> {
         let (sent, wanted) = Kinds::unpack(detail);
-        let object = self.arguments();
-        let coroutine = match self.just_suspended.take_if(|last| last.role.coroutine() == Some(object)) {
-            Some(coroutine) => coroutine,
-            None => self.unshelve(object)?,
-        };
-        let expects = coroutine.expects;
-        if expects != sent && expects != Kinds::IGNORED || self.waiting.len() >= MAX_NESTED_STACKS {
-            self.shelve(coroutine);
-            let too_deep = self.waiting.len() >= MAX_NESTED_STACKS;
-            return Err(if too_deep {
-                Cause::StackOverflow.into()
-            } else {
-                disagreement("`RESUME`", sent, "the coroutine", expects)
+        let mut coroutine = self.shared.unshelve(self.arguments())?;
+        let (expects, is_too_deep) = (coroutine.expects, self.waiting.len() >= MAX_NESTED_STACKS);
+        if expects != sent && expects != Kinds::IGNORED || is_too_deep {
+            self.shared.shelve(coroutine);
+            return Err(match is_too_deep {
+                true => Cause::StackOverflow.into(),
+                false => disagreement("`RESUME`", sent, "the coroutine", expects),
             });
         }
         self.current.expects = wanted;
-        let is_plain = coroutine.extras.is_none() && coroutine.unstarted.is_none() && expects != Kinds::IGNORED;
-        if is_plain && budget.is_none() && !self.steps.is_budgeted {
-            return Ok(self.push(coroutine)?);
-        }
-        self.attach(coroutine, budget)
-    }
-
-    /// Takes a coroutine out of its slot.
-    #[inline(always)]
-    fn unshelve(&mut self, object: u32) -> Result<Box<Segment<E::Stack>>, Stop> {
-        self.shelve_suspended();
-        let found = self.shared.coroutines.find(self.shared.runtime.memory(), object)?;
-        let (_, slot) = found.ok_or_else(|| Stop::error("this coroutine has finished, so it cannot be resumed"))?;
-        let coroutine = slot.suspended.take(&self.shared.runtime);
-        coroutine.ok_or_else(|| Stop::error("this coroutine is running, so it cannot be resumed"))
-    }
-
-    /// Puts a coroutine into its slot, where other threads and the collector look for it.
-    #[inline(always)]
-    fn shelve(&self, coroutine: Box<Segment<E::Stack>>) {
-        if let Role::Coroutine { slot, .. } = coroutine.role {
-            self.shared.coroutines.suspend(slot, coroutine);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn shelve_suspended(&mut self) {
-        if let Some(coroutine) = self.just_suspended.take() {
-            self.shelve(coroutine);
-        }
-    }
-
-    /// Resumes a coroutine that is new, was preempted, or has others inside it, or where a budget
-    /// is involved.
-    #[inline(never)]
-    fn attach(&mut self, mut coroutine: Box<Segment<E::Stack>>, budget: Option<u64>) -> Result<(), Stop> {
-        let expects = coroutine.expects;
         self.settle_steps();
         if let Some(function) = coroutine.unstarted.take() {
             let given = std::mem::take(&mut coroutine.held);
@@ -113,7 +69,6 @@ impl<E: Engine> Thread<E> {
         if expects == Kinds::IGNORED { self.take_step() } else { Ok(()) }
     }
 
-    #[inline(always)]
     pub(super) fn suspend(&mut self, detail: usize) -> Result<(), Stop> {
         let (sent, wanted) = Kinds::unpack(detail);
         let depth = self.depth_of_coroutine(self.arguments())?;
@@ -125,12 +80,7 @@ impl<E: Engine> Thread<E> {
         if is_budgeted {
             self.settle_steps();
         }
-        self.shelve_suspended();
         self.detach(depth, wanted);
-        // The next request is often to resume the same, so the slot can wait, unless other threads may look there.
-        if self.shared.runtime.has_spawned() {
-            self.shelve_suspended();
-        }
         self.context.transfer[0] = SUSPENDED;
         if is_budgeted {
             self.issue_steps();
@@ -141,43 +91,40 @@ impl<E: Engine> Thread<E> {
     /// Suspends the coroutine at a depth in the chain, whose budget is spent.
     pub(super) fn preempt(&mut self, depth: usize) {
         self.detach(depth, Kinds::IGNORED);
-        self.shelve_suspended();
         self.answer_without_values(PREEMPTED);
     }
 
     /// Where in the chain a running coroutine is, or the innermost if `wanted` is nil.
-    #[inline(always)]
     fn depth_of_coroutine(&self, wanted: u32) -> Result<usize, Stop> {
-        let is_wanted = |role| matches!(role, Role::Coroutine { object, .. } if wanted == 0 || object == wanted);
-        if is_wanted(self.current.role) {
+        if self.current.role.is_suspended_by(wanted) {
             return Ok(self.waiting.len());
         }
-        let depth = self.waiting.iter().rposition(|segment| is_wanted(segment.role)).ok_or_else(|| match wanted {
-            0 => Stop::error("no coroutine is running, so none can be suspended"),
-            _ => Stop::error("this coroutine is not running on this thread, so it cannot be suspended"),
-        })?;
+        let depth =
+            self.waiting.iter().rposition(|segment| segment.role.is_suspended_by(wanted)).ok_or_else(
+                || match wanted {
+                    0 => Stop::error("no coroutine is running, so none can be suspended"),
+                    _ => Stop::error("this coroutine is not running on this thread, so it cannot be suspended"),
+                },
+            )?;
         match self.current.is_entered() || self.waiting[depth..].iter().any(|segment| segment.is_entered()) {
             true => Err(Stop::error("a coroutine cannot be suspended across a host function")),
             false => Ok(depth),
         }
     }
 
-    /// Makes the chain from `depth` on the coroutine that has just suspended. There must be no other.
-    #[inline(always)]
+    /// Suspends the chain from `depth` on, as one coroutine.
     fn detach(&mut self, depth: usize, expects: Kinds) {
         let coroutine = if depth < self.waiting.len() { self.detach_with_inner(depth) } else { self.detach_current() };
         let Some(mut coroutine) = coroutine else { return };
         (coroutine.expects, coroutine.budget) = (expects, None);
-        self.just_suspended = Some(coroutine);
+        self.shared.shelve(coroutine);
     }
 
-    #[inline(always)]
     fn detach_current(&mut self) -> Option<Box<Segment<E::Stack>>> {
         let resumer = self.waiting.pop()?;
         Some(self.switch_to(resumer))
     }
 
-    #[inline(never)]
     fn detach_with_inner(&mut self, depth: usize) -> Option<Box<Segment<E::Stack>>> {
         let mut inner = self.waiting.split_off(depth + 1);
         let mut coroutine = self.waiting.pop()?;
@@ -194,5 +141,24 @@ impl<E: Engine> Thread<E> {
     pub(super) fn coroutine_status(&self, object: u32) -> Result<i32, Cause> {
         let found = self.shared.coroutines.find(self.shared.runtime.memory(), object)?;
         Ok(found.map_or(0, |(_, slot)| if slot.suspended.is_full() { 1 } else { 2 }))
+    }
+}
+
+impl<E: Engine> Shared<E> {
+    /// Takes a coroutine out of its slot.
+    #[inline(always)]
+    pub(super) fn unshelve(&self, object: u32) -> Result<Box<Segment<E::Stack>>, Stop> {
+        let found = self.coroutines.find(self.runtime.memory(), object)?;
+        let (_, slot) = found.ok_or_else(|| Stop::error("this coroutine has finished, so it cannot be resumed"))?;
+        let coroutine = slot.suspended.take(&self.runtime);
+        coroutine.ok_or_else(|| Stop::error("this coroutine is running, so it cannot be resumed"))
+    }
+
+    /// Puts a coroutine into its slot, where other threads and the collector look for it.
+    #[inline(always)]
+    pub(super) fn shelve(&self, coroutine: Box<Segment<E::Stack>>) {
+        if let Role::Coroutine { slot, .. } = coroutine.role {
+            self.coroutines.suspend(slot, coroutine);
+        }
     }
 }

@@ -10,6 +10,7 @@ mod snapshot;
 mod standard;
 mod steps;
 mod streams;
+mod switches;
 mod synchronize;
 mod threads;
 
@@ -51,8 +52,6 @@ pub struct Thread<E: Engine> {
     current: Box<Segment<E::Stack>>,
     /// The segments that wait for the current one, outermost first.
     waiting: Chain<E::Stack>,
-    /// The coroutine that has suspended last, on its way to its slot. Only a switch may find it here.
-    just_suspended: Option<Box<Segment<E::Stack>>>,
     spare: Chain<E::Stack>,
     shared: Arc<Shared<E>>,
     number: u32,
@@ -96,7 +95,6 @@ impl<E: Engine> Thread<E> {
             context,
             current: Box::default(),
             waiting: Vec::new(),
-            just_suspended: None,
             spare: Vec::new(),
             shared,
             number,
@@ -126,7 +124,10 @@ impl<E: Engine> Thread<E> {
         if self.edition != edition {
             self.edition = edition;
             self.shared.runtime.publish(&mut self.context);
-            self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
+            for segment in self.waiting.iter_mut().chain([&mut self.current]) {
+                segment.bindings.catch_up(self.shared.runtime.program());
+            }
+            self.context.bindings = self.current.bindings.address();
         }
     }
 
@@ -147,7 +148,8 @@ impl<E: Engine> Thread<E> {
     fn tidy_up(&mut self, function: FunctionId, outcome: Result<(), Stop>) -> Result<(), Stop> {
         self.shared.engine.clear(&mut self.current.stack);
         (self.current.bindings, self.current.regions, self.current.extras) = (Bindings::default(), 0, None);
-        self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
+        self.current.bindings.catch_up(self.shared.runtime.program());
+        self.context.bindings = self.current.bindings.address();
         Saved::default().restore(&mut self.context);
 
         let results = self.shared.runtime.program().signature(function).results.iter().copied();
@@ -200,9 +202,8 @@ impl<E: Engine> Thread<E> {
     /// Makes `next` the running segment, and gives the one that was.
     #[inline(always)]
     fn switch_to(&mut self, mut next: Box<Segment<E::Stack>>) -> Box<Segment<E::Stack>> {
-        self.current.saved = Saved::of(&self.context);
-        next.saved.restore(&mut self.context);
-        self.context.bindings = next.bindings.address(self.shared.runtime.program());
+        next.bindings.catch_up(self.shared.runtime.program());
+        self.current.give_way_to(&next, &mut self.context);
         std::mem::replace(&mut self.current, next)
     }
 
@@ -256,45 +257,32 @@ impl<E: Engine> Thread<E> {
     fn serve_until_return(&mut self, first: Result<Request, Cause>) -> Result<(), Stop> {
         let mut next = first.map_err(Stop::from);
         while let Err(stop) = next.and_then(|request| self.serve_until_stop(request)) {
-            self.shelve_suspended();
             self.tell_of_trap(&stop);
             self.unwind_trap(stop)?;
-            next = self.run_engine();
+            next = self.shared.run(&mut self.current.stack, &mut self.context).map_err(Stop::from);
         }
         Ok(())
     }
 
-    /// Every switch and every write goes round this loop, so all else is kept out of line.
+    /// Every write goes round this loop, so all else is kept out of line.
     #[inline(never)]
     fn serve_until_stop(&mut self, mut request: Request) -> Result<(), Stop> {
         let is_observed = self.shared.runtime.program().observer().is_some();
         loop {
-            if request.is_for(Service::Resume) {
-                self.resume(request.detail(), None)?;
-            } else if request.is_for(Service::Suspend) {
-                self.suspend(request.detail())?;
-            } else {
-                self.shelve_suspended();
-                if request.is_for(Service::Returned) && self.current.is_entered() {
-                    return Ok(());
-                } else if is_observed {
-                    self.serve_observed(request)?;
-                } else if request.is_for(Service::Standard) {
-                    self.call_standard(Standard::ALL[request.detail()])?;
-                } else {
-                    self.serve(request)?;
-                }
+            if (request.is_for(Service::Resume) || request.is_for(Service::Suspend)) && !self.steps.is_budgeted {
+                request = self.serve_switches(request)?;
             }
-            request = match self.shared.engine.go_on(&mut self.current.stack, &mut self.context) {
-                Some(request) => request,
-                None => self.run_engine()?,
-            };
+            if request.is_for(Service::Returned) && self.current.is_entered() {
+                return Ok(());
+            } else if is_observed {
+                self.serve_observed(request)?;
+            } else if request.is_for(Service::Standard) {
+                self.call_standard(Standard::ALL[request.detail()])?;
+            } else {
+                self.serve(request)?;
+            }
+            request = self.shared.go_on(&mut self.current.stack, &mut self.context)?;
         }
-    }
-
-    #[inline(never)]
-    fn run_engine(&mut self) -> Result<Request, Stop> {
-        Ok(self.shared.engine.run(&self.shared.runtime, &mut self.current.stack, &mut self.context)?)
     }
 
     /// The segments, outermost first.
@@ -304,6 +292,20 @@ impl<E: Engine> Thread<E> {
 }
 
 impl<E: Engine> Shared<E> {
+    /// Answers a stack's request, and runs until the next.
+    #[inline(always)]
+    fn go_on(&self, stack: &mut E::Stack, context: &mut Context) -> Result<Request, Cause> {
+        match self.engine.go_on(stack, context) {
+            Some(request) => Ok(request),
+            None => self.run(stack, context),
+        }
+    }
+
+    #[inline(never)]
+    fn run(&self, stack: &mut E::Stack, context: &mut Context) -> Result<Request, Cause> {
+        self.engine.run(&self.runtime, stack, context)
+    }
+
     /// The backtrace of segments that are given outermost first.
     fn backtrace<'a>(&self, chain: impl DoubleEndedIterator<Item = &'a Segment<E::Stack>>) -> Backtrace {
         Backtrace::collect(self.runtime.program(), |visit| {

@@ -144,7 +144,7 @@ impl<E: Engine> Thread<E> {
         self.context.clone_from(&strand.context);
         self.current = copier.segment(&strand.current)?;
         (self.waiting, self.spare) = (copier.chain(&strand.waiting)?, copier.chain(&strand.spare)?);
-        self.context.bindings = self.current.bindings.address(self.shared.runtime.program());
+        self.context.bindings = self.current.bindings.address();
         (self.steps, self.last_mark, self.caught, self.collections, self.is_untidy, self.edition) = strand.own.clone();
         (self.function, self.serving) = strand.task;
         Some(Record { since: strand.since, ..Record::new(strand.status, copier.chain(&strand.parked)?) })
