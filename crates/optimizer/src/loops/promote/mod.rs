@@ -54,6 +54,9 @@ const COST_OF_WRITTEN: f32 = 3.0;
 /// To leave for a call and come back costs as much as this many entries.
 const ENTRIES_PER_CALL: f32 = 4.0;
 
+/// In instructions: the check of a store, with the moves of all live values on its way to the slow loop.
+const SIZE_OF_CHECK: usize = 40;
+
 /// In what part of the rounds a cell must be read to get a register, or a check made to be made first.
 const LEAST_SHARE: f32 = 0.05;
 
@@ -68,6 +71,8 @@ struct Plan {
     checks: Vec<(usize, usize)>,
     /// The arrays that the stores to no cell are to.
     arrays: Vec<Option<Operand>>,
+    /// About how many instructions it adds.
+    size: usize,
 }
 
 pub(crate) fn promote(around: &Surroundings, mut graph: Graph) -> Graph {
@@ -81,7 +86,7 @@ pub(crate) fn promote(around: &Surroundings, mut graph: Graph) -> Graph {
             if is_free && round.size(&graph) <= LARGEST_LOOP.min(LARGEST_FUNCTION.saturating_sub(size)) {
                 plans.extend(
                     plan(around, &graph, round, least_saving)
-                        .inspect(|_| size += round.size(&graph))
+                        .inspect(|plan| size += plan.size)
                         .map(|plan| (round, plan)),
                 );
             }
@@ -146,13 +151,15 @@ fn plan(around: &Surroundings, graph: &Graph, round: &Loop, least_saving: f32) -
     let groups = all.chunk_by(|a, b| a.base == b.base).count();
     let cost = COST_OF_CELL * entries * (all.len() + groups * arrays.len()) as f32
         + COST_OF_CHECK * cells.other_stores.keys().map(|store| graph[store.0].weight).sum::<f32>();
-    (saved > cost + least_saving * round.size(graph) as f32 && arrays.len() <= MOST_ARRAYS).then_some(Plan {
+    let size = round.size(graph) + SIZE_OF_CHECK * cells.other_stores.len();
+    (saved > cost + least_saving * size as f32 && arrays.len() <= MOST_ARRAYS).then_some(Plan {
         blocks,
         cells,
         all,
         in_registers,
         checks,
         arrays,
+        size,
     })
 }
 
