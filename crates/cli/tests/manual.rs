@@ -82,7 +82,7 @@ impl Reader {
         let mut shell = Command::new("sh");
         shell.arg("-c").arg(format!("exec 2>&1; {command}")).current_dir(&self.folder).stdin(Stdio::null());
         let ended = shell.env("PATH", &self.path).env("SCRATCH", self.scratch.path()).output()?;
-        Ok((ended.status.code(), String::from_utf8_lossy(&ended.stdout).into_owned()))
+        Ok((ended.status.code(), String::from_utf8_lossy_owned(ended.stdout)))
     }
 
     fn follow(&self, page: &Path) -> Result<(), Failed> {

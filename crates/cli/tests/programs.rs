@@ -72,16 +72,13 @@ struct Program {
 
 impl Program {
     fn read(path: PathBuf) -> Program {
-        Program { text: String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned(), path }
+        Program { text: String::from_utf8_lossy_owned(fs::read(&path).unwrap()), path }
     }
 
     /// The line number and the text of each comment that starts with `word`.
     fn comments(&self, word: &str) -> Vec<(u32, &str)> {
         let word = format!(" {word}:");
-        let texts = self
-            .text
-            .lines()
-            .map(|line| line.split_once(&word).map(|(_, text)| text.strip_prefix(' ').unwrap_or(text)));
+        let texts = self.text.lines().map(|line| line.split_once(&word).map(|(_, text)| text.trim_prefix(' ')));
         (1..).zip(texts).filter_map(|(line, text)| Some((line, text?))).collect()
     }
 
@@ -147,7 +144,7 @@ impl Program {
         };
         self.check_errors("expect trap", &traps, &machine.sources())?;
         for (word, stream) in [("expect", output), ("expect stderr", errors)] {
-            let (found, wanted) = (String::from_utf8_lossy(&stream.take()).into_owned(), self.lines(word));
+            let (found, wanted) = (String::from_utf8_lossy_owned(stream.take()), self.lines(word));
             if !found.lines().eq(wanted.lines()) {
                 return Err(format!("wanted\n{wanted}but it wrote\n{found}").into());
             }

@@ -137,7 +137,7 @@ impl Console {
     }
 
     fn place(&self, span: Span) -> String {
-        self.line(span).map(|(source, line)| format!("{}:{line}", source.name())).unwrap_or_default()
+        self.line(span).map_or_default(|(source, line)| format!("{}:{line}", source.name()))
     }
 
     fn heading(&self, frame: &Frame) -> String {
@@ -173,7 +173,7 @@ impl Console {
             Reason::Trapped(message) => format!("The program fails: {message}\n"),
         };
         let thread = self.session.inspect(|scene, _| (scene.threads().len() > 1).then(|| scene.thread()));
-        let thread = thread.ok().flatten().map(|thread| format!("thread {thread} in ")).unwrap_or_default();
+        let thread = thread.ok().flatten().map_or_default(|thread| format!("thread {thread} in "));
         self.whereabouts().map_or_else(|_| cause.trim_end().to_owned(), |place| format!("{cause}{thread}{place}"))
     }
 
@@ -211,7 +211,7 @@ impl Console {
         let (number, span) = self.session.add_breakpoint(&location, thread, condition)?;
         let asked = location.rsplit(':').next().and_then(|line| line.parse::<u32>().ok());
         let passed = asked.filter(|&asked| self.line(span).is_some_and(|(_, line)| line != asked));
-        let note = passed.map(|line| format!(", since line {line} has no code")).unwrap_or_default();
+        let note = passed.map_or_default(|line| format!(", since line {line} has no code"));
         Ok(format!("Breakpoint {number} at {}{note}", self.place(span)))
     }
 
@@ -311,7 +311,7 @@ impl Console {
         })?;
         let describe = |(strand, frame, state): (Strand, Option<Frame>, String)| {
             let (Strand::Thread(number) | Strand::Coroutine(number)) = strand;
-            let place = frame.map(|frame| format!(", in {}", self.heading(&frame))).unwrap_or_default();
+            let place = frame.map_or_default(|frame| format!(", in {}", self.heading(&frame)));
             format!("{} {number} {state}{place}", if strand == self.session.focus.strand { '*' } else { ' ' })
         };
         Ok(lines(found.into_iter().map(describe), "None."))

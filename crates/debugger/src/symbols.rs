@@ -15,7 +15,7 @@ pub(crate) fn class_of(runtime: &Runtime, object: u32) -> Option<(&str, &Layout)
     let header = runtime.memory().view().load(object, 4).filter(|_| object != 0)? as u32;
     let (_, descriptor) = statics(runtime).find(|(address, data)| *address == header && data.layout.is_some())?;
     let name = &descriptor.symbol.name;
-    Some((name.strip_suffix(".template").unwrap_or(name), descriptor.layout.as_deref()?))
+    Some((name.trim_suffix(".template"), descriptor.layout.as_deref()?))
 }
 
 /// Words for `address`, which the code has reached from `base`.

@@ -97,7 +97,7 @@ fn blocks(module: &Module, body: &Body) -> Vec<Block> {
         for &block in &members {
             for instruction in instructions(block).filter(|instruction| instruction.op != Op::Jump) {
                 let source = module.sources.get(instruction.span.source);
-                let line = source.map(|source| source.position(instruction.span).line.to_string()).unwrap_or_default();
+                let line = source.map_or_default(|source| source.position(instruction.span).line.to_string());
                 let trap = if is_check(block) && instruction.op.info().flow == Flow::Branch { ": trap" } else { "" };
                 drawn.lines.push(shown(&format!("{line:>4}  {}{trap}", describe(module, &names, instruction))));
             }

@@ -59,7 +59,7 @@ impl Routine {
             jumps: Vec::new(),
         };
         let mut places = vec![0; body.label_count as usize];
-        let (mut counters, mut block) = (profiling.map(|profiling| profiling.counters(body)).unwrap_or_default(), 0);
+        let (mut counters, mut block) = (profiling.map_or_default(|profiling| profiling.counters(body)), 0);
         let first_counter = counters.as_ptr() as u64;
         let (live, mut roots) = (Roots::new(body), Vec::new());
         let mut keep =

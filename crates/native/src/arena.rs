@@ -45,7 +45,7 @@ impl Arena {
         // SAFETY: the bytes are in the arena, writable, and past all code that is in use.
         unsafe { start.copy_from_nonoverlapping(code.as_ptr(), code.len()) };
         self.used = end;
-        self.mapping.protect(pages, Protection::Executable).then_some(()).ok_or(FULL)?;
+        self.mapping.protect(pages, Protection::Executable).ok_or(FULL)?;
         switch::flush_instruction_cache(start..start.wrapping_add(code.len()));
         Ok(())
     }

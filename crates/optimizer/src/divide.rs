@@ -98,7 +98,7 @@ impl Writer<'_> {
     }
 
     fn signed_quotient(&mut self, x: Operand, divisor: u64) -> Operand {
-        let (bits, log) = (self.bits(), u64::BITS - (divisor - 1).leading_zeros());
+        let (bits, log) = (self.bits(), (divisor - 1).bit_width());
         let sign = self.by(Op::Sar, x, bits - 1);
         if divisor == 1 {
             return x;

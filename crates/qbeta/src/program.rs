@@ -413,7 +413,7 @@ impl Program {
     /// What messages call a descriptor.
     pub fn title<'n>(&self, descriptor: DescriptorId, names: &'n Names) -> &'n str {
         let name = self.nest(descriptor).find_map(|level| self[level].name);
-        name.map_or("", |name| names.text(name.spelling))
+        name.map_or_default(|name| names.text(name.spelling))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The parser and the module tree, through their public interface.
 
+use std::assert_matches;
 use std::path::Path;
 
 use rootstock_qbeta::modules::{Files, ModuleId, Modules, NoFiles};
@@ -118,7 +119,7 @@ fn nesting_is_limited() {
             let nested =
                 |levels| errors(&alone(format!("m: obj\n {}a{}", before.repeat(levels), after.repeat(levels))));
             assert_eq!(nested(MAX_NESTING - 2), [""; 0], "{before}");
-            assert!(matches!(&nested(20 * MAX_NESTING)[..], [only] if only.contains("1000 levels")), "{before}");
+            assert_matches!(&nested(20 * MAX_NESTING)[..], [only] if only.contains("1000 levels"), "{before}");
         }
     };
     std::thread::Builder::new().stack_size(64 << 20).spawn(check).unwrap().join().unwrap();

@@ -46,7 +46,7 @@ impl Behaviour {
                 (ending, status, gist(&trap.diagnostic(&sources).render(&sources, Style::Plain)))
             }
         };
-        Behaviour { ending, status, output: String::from_utf8_lossy(&output.take()).into_owned(), error }
+        Behaviour { ending, status, output: String::from_utf8_lossy_owned(output.take()), error }
     }
 
     /// Requires another run, which `how` describes, to show the same.

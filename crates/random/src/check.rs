@@ -74,7 +74,7 @@ impl Program {
         if wanted.ending != Ending::Endless {
             command.args(["--memory-size", &self.memory_size.to_string(), &self.name]);
             let ended = command.current_dir(folder).stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
-            let [output, said] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let [output, said] = [ended.stdout, ended.stderr].map(String::from_utf8_lossy_owned);
             let status = ended.status.code().ok_or_else(|| format!("{}: {said}", ended.status))?;
             wanted.require(&Behaviour { ending: wanted.ending, status, output, error: gist(&said) }, "the command")?;
         }

@@ -73,7 +73,7 @@ impl<'a> Writer<'a> {
     }
 
     fn function(mut self) -> Builder {
-        let extra: Vec<Kind> = (0..self.world.dice.below(8)).map(|_| self.world.dice.pick(&KINDS)).collect();
+        let extra = Vec::from_fn(self.world.dice.below(8), |_| self.world.dice.pick(&KINDS));
         for kind in KINDS.into_iter().chain(extra) {
             // What comes from memory cannot be folded.
             let (value, offset) = (self.constant(kind), self.world.dice.within(0..=SCRATCH_BYTES));

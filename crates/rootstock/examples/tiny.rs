@@ -46,7 +46,7 @@ impl<'a> Compiler<'a> {
     fn advance(&mut self) -> (&'a str, Span) {
         let mut rest = self.text[self.span.end as usize..].trim_start();
         while rest.starts_with("//") {
-            rest = rest.split_once('\n').map_or("", |(_, after)| after.trim_start());
+            rest = rest.split_once('\n').map_or_default(|(_, after)| after.trim_start());
         }
         let length = match rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len()) {
             0 if rest.starts_with("==") => 2,
@@ -63,7 +63,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn require(&self, holds: bool, wanted: &str) -> Outcome {
-        if holds { Ok(()) } else { Err(Diagnostic::error(self.span, format!("expected {wanted}")).into()) }
+        holds.ok_or_else(|| Diagnostic::error(self.span, format!("expected {wanted}")).into())
     }
 
     fn expect(&mut self, token: &str) -> Outcome {

@@ -1,5 +1,6 @@
 //! The embedding API, as a host uses it.
 
+use std::assert_matches;
 use std::io::{self, Write};
 
 use rootstock::machine::{Value, Verified, link};
@@ -90,7 +91,7 @@ fn calls_are_checked_against_their_function_and_machine() {
     other.load(&text).unwrap();
     let same = one.function("same").unwrap();
     assert_eq!(one.call(same, &[Value::I32(-5)]).unwrap(), [Value::I32(-5)]);
-    assert!(matches!(cause(one.call(same, &[Value::I64(5)])), Cause::WrongSignature { .. }));
+    assert_matches!(cause(one.call(same, &[Value::I64(5)])), Cause::WrongSignature { .. });
     assert_eq!(cause(other.call(same, &[Value::I32(5)])).to_string(), "this function belongs to another machine");
     assert!(one.typed::<f64, i32>("same").is_err());
 }
@@ -122,7 +123,7 @@ fn every_engine_stops_at_the_same_step() {
             Machine::new(Config { engine, warm_up, max_steps: Some(10_001), streams, ..Config::default() }).unwrap();
         let loaded = machine.load(&text).unwrap();
         for _ in 0..2 {
-            assert!(matches!(cause(machine.run(&loaded)), Cause::StepLimit(10_001)));
+            assert_matches!(cause(machine.run(&loaded)), Cause::StepLimit(10_001));
             assert_eq!(output.take().len(), 5001);
         }
     }
@@ -147,9 +148,9 @@ fn output_is_limited_and_its_failure_reported() {
         cause(machine.run(&loaded))
     };
     let output = Capture::default();
-    assert!(matches!(run(Box::new(output.clone()), Some(3)), Cause::OutputLimit(3)));
+    assert_matches!(run(Box::new(output.clone()), Some(3)), Cause::OutputLimit(3));
     assert_eq!(output.take(), b"fou");
-    assert!(matches!(run(Box::new(Full), None), Cause::Output(_)));
+    assert_matches!(run(Box::new(Full), None), Cause::Output(_));
 }
 
 #[test]

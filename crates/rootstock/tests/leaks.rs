@@ -3,6 +3,7 @@
 //! `MACHINES=100000 cargo test --release --test leaks` makes a long run.
 #![cfg(target_os = "linux")]
 
+use std::assert_matches;
 use std::fs::read_to_string;
 
 use rootstock::machine::link;
@@ -32,7 +33,7 @@ fn machines_come_and_go_with_no_growth() {
             let config = Config { engine, warm_up: Some(0), bounds_checks: round % 2 == 0, ..Config::default() };
             let mut machine = Machine::new(config).unwrap();
             let loaded = machine.load(&module).unwrap();
-            assert!(matches!(machine.run(&loaded), Err(Stop::Trap(_))));
+            assert_matches!(machine.run(&loaded), Err(Stop::Trap(_)));
         }
         usage()
     };

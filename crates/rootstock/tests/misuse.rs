@@ -1,6 +1,7 @@
 //! Misuse of coroutines, exits, threads and the heap is a trap with a backtrace, on every engine,
 //! and leaves the machine able to run again.
 
+use std::assert_matches;
 use std::time::Duration;
 
 use rootstock::machine::link;
@@ -175,7 +176,7 @@ fn the_time_limit_ends_a_sleep_and_cannot_be_caught() {
     let text =
         "main(): ()\nCODE\n CALL_TRY $how = doze\n RET\ndoze($mark: i64): ()\nCODE\n CALL sleep, 1000000000\n RET";
     let trap = trap_of(text, Config { timeout: Some(Duration::from_millis(20)), ..Config::default() });
-    assert!(matches!(trap.cause, Cause::Timeout), "{}", trap.cause);
+    assert_matches!(trap.cause, Cause::Timeout);
 }
 
 #[test]
@@ -197,7 +198,7 @@ fn the_time_limit_ends_every_kind_of_loop() {
         for (engine, seed) in [(Engine::Interpreter, None), (Engine::Native, None), (Engine::Auto, Some(7))] {
             let trap =
                 trap_of(&text, Config { engine, seed, timeout: Some(Duration::from_millis(30)), ..Config::default() });
-            assert!(matches!(trap.cause, Cause::Timeout), "{round}: {}", trap.cause);
+            assert_matches!(trap.cause, Cause::Timeout, "round {round}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Input and output that are longer than any buffer, on every engine.
 
+use std::assert_matches;
 use std::io::Cursor;
 
 use rootstock::machine::link;
@@ -88,7 +89,7 @@ fn threads_lose_no_output() {
 fn the_limit_on_output_holds_to_the_byte() {
     for limit in [1, 49_999, 65_536, 70_001] {
         for (ending, written) in runs(DOTS, Some(limit)) {
-            assert!(matches!(ending, Err(Stop::Trap(trap)) if matches!(trap.cause, Cause::OutputLimit(_))));
+            assert_matches!(ending, Err(Stop::Trap(trap)) if matches!(trap.cause, Cause::OutputLimit(_)));
             assert_eq!(written.len() as u64, limit);
         }
     }

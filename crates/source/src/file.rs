@@ -161,8 +161,8 @@ impl Source {
         let start_of = |index: usize| starts.get(index).map_or(text.len(), |&at| at as usize);
         let start = start_of((line as usize).wrapping_sub(1));
         let whole = &text[start..start_of(line as usize).max(start)];
-        let bare = whole.strip_suffix(b"\n").unwrap_or(whole);
-        start..start + bare.strip_suffix(b"\r").unwrap_or(bare).len()
+        let bare = whole.trim_suffix(b"\n");
+        start..start + bare.trim_suffix(b"\r").len()
     }
 
     /// The bytes that start no character. With them a column costs the same on a line of any length.

@@ -80,7 +80,7 @@ impl Program {
     /// The name of the routine inside which the file ends, if it does.
     pub fn unfinished(&self) -> Option<&str> {
         let routine = self.routines.last().filter(|routine| routine.end.is_none())?;
-        Some(routine.name.map_or("", |name| self.ast.spelling(name)))
+        Some(routine.name.map_or_default(|name| self.ast.spelling(name)))
     }
 
     fn unfinished_routine(&self) -> Option<Diagnostic> {

@@ -126,7 +126,7 @@ impl<'a> Printer<'a> {
         let is_idle = |node: NodeId| flat.form(node) == Form::Sxp && matches!(flat.form(node + 1), Form::Const(_));
         let mut body = unframed.map_or(body, |(_, within)| within).to_vec();
         body.retain(|&node| !is_idle(node) && link.slot.is_none_or(|slot| slot.1 != node));
-        let jumps: Vec<_> = (0..body.len()).map(|at| self.jumps(body[at], &body[at + 1..])).collect();
+        let jumps = Vec::from_fn(body.len(), |at| self.jumps(body[at], &body[at + 1..]));
         let targets: FxHashSet<Name> = jumps.iter().flat_map(|(_, labels)| labels).flatten().copied().collect();
         for (&node, (relation, labels)) in body.iter().zip(jumps) {
             let is_shown = match flat.form(node) {

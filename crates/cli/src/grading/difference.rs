@@ -18,7 +18,7 @@ pub fn difference(stream: &str, expected: &[u8], found: &[u8]) -> Option<String>
         return None;
     }
     let lines = |text| -> Vec<&[u8]> { <[u8]>::split_inclusive(text, |&byte| byte == b'\n').collect() };
-    let mut expected = expected.strip_prefix("\u{feff}".as_bytes()).unwrap_or(expected).to_vec();
+    let mut expected = expected.trim_prefix("\u{feff}".as_bytes()).to_vec();
     if !found.contains(&b'\r') {
         let bare = |line: &[u8]| line.strip_suffix(b"\r\n").map_or(line.to_vec(), |text| [text, b"\n"].concat());
         expected = expected.split_inclusive(|&byte| byte == b'\n').flat_map(bare).collect();

@@ -177,7 +177,7 @@ fn ending(failure: Failure) -> Ending {
     };
     let Refusal { sources, errors } = failure.into_errors();
     let detail = errors.iter().take(MOST_ERRORS).map(|error| error.render(&sources, Style::Plain) + "\n").collect();
-    let message = errors.into_iter().next().map(|error| error.message).unwrap_or_default();
+    let message = errors.into_iter().next().map_or_default(|error| error.message);
     Ending { status, failure: Some((message, (verdict, detail))) }
 }
 

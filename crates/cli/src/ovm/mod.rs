@@ -87,7 +87,7 @@ fn interpret(options: &Options) -> Result<Status, Failure> {
 }
 
 fn require(program: &Program, errors: Vec<Diagnostic>) -> Result<(), Refusal> {
-    if errors.is_empty() { Ok(()) } else { Err(Refusal { sources: program.ast().sources(), errors }) }
+    errors.is_empty().ok_or_else(|| Refusal { sources: program.ast().sources(), errors })
 }
 
 /// Runs a program on the standard streams, unless its output is `held`.

@@ -27,7 +27,7 @@ pub fn folder_with(name: &str, text: &str) -> TempDir {
 #[track_caller]
 pub fn said_by(command: &mut Command, status: i32) -> String {
     let ended = command.stdin(Stdio::null()).output().unwrap();
-    let said = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
+    let said = String::from_utf8_lossy_owned([ended.stdout, ended.stderr].concat());
     assert_eq!(ended.status.code(), Some(status), "{said}");
     said
 }

@@ -126,7 +126,7 @@ impl View {
     pub(super) fn threads(&self) -> Json {
         let listed = self.session.inspect(|scene, _| {
             let threads = scene.threads().into_iter().map(|(id, wait)| {
-                let wait = wait.map(|what| format!(", waiting for {what}")).unwrap_or_default();
+                let wait = wait.map_or_default(|what| format!(", waiting for {what}"));
                 json!({ "id": id, "name": format!("thread {id}{wait}") })
             });
             let suspended = scene.coroutines().into_iter().filter(|coroutine| coroutine.1).take(MAX_LISTED_COROUTINES);

@@ -232,5 +232,5 @@ fn arguments(scene: &dyn Scene, names: &Names, frame: &Frame) -> String {
         given.filter(|(name, item)| item.place.is_none() && !matches!(&**name, "origin" | "this" | "fp" | "sp"));
     let shown =
         given.take(SHOWN_ARGUMENTS).map(|(name, item)| format!("{name} = {}", item.value.show(scene.runtime(), 0)));
-    shown.reduce(|all, next| all + ", " + &next).map(|all| format!("({all})")).unwrap_or_default()
+    shown.reduce(|all, next| all + ", " + &next).map_or_default(|all| format!("({all})"))
 }

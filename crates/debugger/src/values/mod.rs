@@ -129,7 +129,7 @@ impl Value {
                     let more = if length > MAX_PARTS { "…" } else { "" };
                     return format!("{:?}{more}", String::from_utf8_lossy(&text.unwrap_or_default()));
                 }
-                class => format!("{}@{object}", class.map_or("", |(name, _)| name)),
+                class => format!("{}@{object}", class.map_or_default(|(name, _)| name)),
             },
         };
         let parts = if depth == 0 { Vec::new() } else { self.parts(runtime) };

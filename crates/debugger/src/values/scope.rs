@@ -122,12 +122,12 @@ impl Scope<'_> {
         }
         // A routine that runs once has its items in static data.
         let own = statics(runtime).find(|(_, data)| Some(&*data.symbol.name) == frame.routine.rsplit('.').next());
-        locals.extend(own.map(|(address, _)| Value::Reference(address).fields(runtime)).unwrap_or_default());
+        locals.extend(own.map_or_default(|(address, _)| Value::Reference(address).fields(runtime)));
         locals
     }
 
     pub(crate) fn locals(&self) -> Named {
-        self.frames.first().map(|frame| self.locals_of(frame)).unwrap_or_default()
+        self.frames.first().map_or_default(|frame| self.locals_of(frame))
     }
 
     /// The words between Tree's `sp` and `fp`.

@@ -144,7 +144,7 @@ pub(super) fn fuse(steps: &[Step]) {
     let codes: Vec<u16> = steps.iter().map(|step| step.handler.load(Relaxed)).collect();
     let text = Text { steps, codes: &codes };
     let phrase_at = |at| FITS.iter().enumerate().find_map(|(phrase, fit)| Some((phrase, fit(text, at)?)));
-    let phrases: Vec<Option<(usize, usize)>> = (0..steps.len()).map(phrase_at).collect();
+    let phrases = Vec::from_fn(steps.len(), phrase_at);
     for (step, phrase) in steps.iter().zip(&phrases) {
         let Some((first, next)) = *phrase else { continue };
         let second = phrases.get(next).copied().flatten().filter(|_| first < GOING_ON);

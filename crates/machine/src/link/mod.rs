@@ -75,5 +75,5 @@ fn checked(module: Module) -> Result<Verified, Refusal> {
 }
 
 fn refuse(sources: &Sources, errors: Vec<Diagnostic>) -> Result<(), Refusal> {
-    if errors.is_empty() { Ok(()) } else { Err(Refusal { sources: sources.clone(), errors }) }
+    errors.is_empty().ok_or_else(|| Refusal { sources: sources.clone(), errors })
 }

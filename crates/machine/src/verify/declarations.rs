@@ -31,7 +31,7 @@ pub(super) fn check(module: &Module) -> Vec<Diagnostic> {
 }
 
 fn require(holds: bool, fault: &str) -> Checked {
-    if holds { Ok(()) } else { Err(fault.to_owned()) }
+    holds.ok_or_else(|| fault.to_owned())
 }
 
 fn defined_unless_imported(symbol: &Symbol, defined: bool) -> Checked {

@@ -273,7 +273,7 @@ impl<'p> Lowering<'p> {
 
     fn signature(&mut self, generation: &Generation) -> Signature {
         let origin = self.program[generation.descriptor].enclosing.filter(|_| generation.takes_origin);
-        let mut parameters = origin.map(|origin| self.pointer_kinds(origin)).unwrap_or_default();
+        let mut parameters = origin.map_or_default(|origin| self.pointer_kinds(origin));
         for &argument in &generation.arguments {
             parameters.extend(self.kinds(argument));
         }

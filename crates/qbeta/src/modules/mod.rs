@@ -235,7 +235,7 @@ impl<'f> Modules<'f> {
     fn entries(&mut self, module: ModuleId) -> &[String] {
         let files = self.files;
         let Module { folder, entries, .. } = self.module(module);
-        entries.get_or_insert_with(|| folder.as_deref().map(|folder| files.list(folder)).unwrap_or_default())
+        entries.get_or_insert_with(|| folder.as_deref().map_or_default(|folder| files.list(folder)))
     }
 
     fn find_child(&mut self, parent: ModuleId, symbol: Symbol) -> Option<Module> {

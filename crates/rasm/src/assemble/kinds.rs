@@ -76,7 +76,7 @@ pub fn infer(draft: Draft, module: &Module) -> Fallible<(Body, Vec<ValueType>)> 
         solver.declarations(instruction)?;
         solver.slots(instruction)?;
     }
-    let kinds: Vec<Kind> = (0..draft.origins.len()).map(|at| solver.kind(Some(Side::Unknown(at)))).collect();
+    let kinds = Vec::from_fn(draft.origins.len(), |at| solver.kind(Some(Side::Unknown(at))));
     let requirements = (0..open.len()).map(|index| solver.requirement(index)).collect();
     Ok((finish(draft, &kinds), requirements))
 }

@@ -41,7 +41,7 @@ pub fn disassemble(module: &Verified) -> String {
             }
             Value::Dynamic(id) => {
                 let Dynamic { holds, default, .. } = &module.dynamics[id.index()];
-                let default = default.map(|value| format!(" = {}", printer.value(value))).unwrap_or_default();
+                let default = default.map_or_default(|value| format!(" = {}", printer.value(value)));
                 printer.line(&format!("{linkage}OVERRIDABLE {name}: {holds}{default}"), span);
             }
             _ => unreachable!("{item:?} has no symbol"),

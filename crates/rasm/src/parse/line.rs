@@ -132,7 +132,7 @@ impl<'a> Line<'a> {
     pub fn quoted(&mut self) -> Fallible<Vec<u8>> {
         let (span, text) = (self.span(), self.peek(0).1);
         self.at += 1;
-        let text = text.strip_prefix(b"#").unwrap_or(text);
+        let text = text.trim_prefix(b"#");
         let (mut rest, mut bytes) = (&text[1..text.len() - 1], Vec::new());
         let digit = |byte: &u8| char::from(*byte).to_digit(16).map(|digit| digit as u8);
         loop {
@@ -159,7 +159,7 @@ impl<'a> Line<'a> {
     }
 
     fn quoted_text(&mut self) -> Fallible<String> {
-        Ok(String::from_utf8_lossy(&self.quoted()?).into_owned())
+        Ok(String::from_utf8_lossy_owned(self.quoted()?))
     }
 
     pub fn string(&mut self, description: &str) -> Fallible<String> {

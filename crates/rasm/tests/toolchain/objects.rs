@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use rootstock_machine::object::{self, Unreadable};
 use rootstock_machine::{Op, combine, link};
 use rootstock_rasm::disassemble;
@@ -67,7 +69,7 @@ fn an_unknown_section_is_skipped_only_if_it_is_optional() {
 fn a_huge_count_reserves_nothing() {
     let functions = [2, 9, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f];
     let file = resealed([&VERSION_1[..20], &functions, &[0; 4]].concat());
-    assert!(matches!(object::read(&file), Err(Unreadable::Malformed(_))));
+    assert_matches!(object::read(&file), Err(Unreadable::Malformed(_)));
 }
 
 #[test]

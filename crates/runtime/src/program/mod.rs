@@ -329,7 +329,7 @@ impl Program {
             .modules
             .iter()
             .map(|(_, placed)| placed.module.texts.get(number.wrapping_sub(placed.first_text as usize)));
-        texts.find_map(|text| text).map_or("", String::as_str)
+        texts.find_map(|text| text).map_or_default(String::as_str)
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! The functions of the [standard module](rootstock_machine::standard).
 
+use std::fmt::NumBuffer;
+
 use rootstock_machine::limits::MAX_ALIGNMENT;
 use rootstock_machine::standard::Standard;
 
@@ -30,7 +32,7 @@ impl<E: Engine> Thread<E> {
             Standard::WriteByte => self.write_byte()?,
             Standard::WriteInt => {
                 let (stream, number): (i32, i64) = self.arguments();
-                self.print(stream, itoa::Buffer::new().format(number).as_bytes())?;
+                self.print(stream, number.format_into(&mut NumBuffer::new()).as_bytes())?;
             }
             Standard::WriteFloat => {
                 let (stream, number): (i32, f64) = self.arguments();

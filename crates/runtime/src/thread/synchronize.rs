@@ -110,7 +110,7 @@ impl<E: Engine> Thread<E> {
             let open = channel(&mut state, number)?.filter(|channel| !channel.is_closed);
             let open = open.ok_or_else(|| Cause::Error(format!("send: channel {number} is closed")))?;
             if open.queue.len() < open.capacity {
-                try_to(|| open.queue.try_reserve(1)).then_some(()).ok_or(NO_ROOM)?;
+                try_to(|| open.queue.try_reserve(1)).ok_or(NO_ROOM)?;
                 open.queue.push_back(word);
                 state.wake(1, |wait| wait == Wait::Message(number));
                 return Ok(());

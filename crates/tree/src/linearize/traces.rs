@@ -68,7 +68,7 @@ fn order(blocks: &[Block]) -> Vec<usize> {
     let by_label: FxHashMap<Name, usize> =
         blocks.iter().zip(0..).filter_map(|(block, at)| Some((block.label?, at))).collect();
     let last = blocks.iter().position(|block| matches!(block.exit, Exit::Return));
-    let mut placed: Vec<bool> = (0..blocks.len()).map(|index| Some(index) == last).collect();
+    let mut placed = Vec::from_fn(blocks.len(), |index| Some(index) == last);
     let mut order = Vec::with_capacity(blocks.len());
     for start in 0..blocks.len() {
         let mut next = Some(start).filter(|&start| !placed[start]);

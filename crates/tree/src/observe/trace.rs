@@ -187,7 +187,7 @@ impl Trace {
 }
 
 fn callee(program: &Program, call: NodeId) -> &str {
-    program.ast.named(call + 1).map_or("", |name| program.ast.spelling(name))
+    program.ast.named(call + 1).map_or_default(|name| program.ast.spelling(name))
 }
 
 fn holds(relation: Operator, left: Seen, right: Seen) -> bool {

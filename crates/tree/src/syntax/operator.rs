@@ -54,7 +54,7 @@ impl Operator {
     pub(super) fn spelt(spelling: &[u8]) -> Option<Operator> {
         // EPITA's compiler drops a letter.
         let word = if spelling == b"lshft" { b"lshift" } else { spelling };
-        let symbol = spelling.strip_prefix(b"(").and_then(|rest| rest.strip_suffix(b")")).unwrap_or(spelling);
+        let symbol = spelling.strip_circumfix(b"(", b")").unwrap_or(spelling);
         let by_word = TABLE.iter().position(|row| row.0.as_bytes().eq_ignore_ascii_case(word));
         let by_symbol = || SPELT_BY_SYMBOL.into_iter().flatten().find(|&row| TABLE[row].1.as_bytes() == symbol);
         by_word.or_else(by_symbol).map(|row| Operator(row as u8))

@@ -351,8 +351,8 @@ impl<'a> Parser<'a> {
     fn float(&mut self) -> Parsed<u32> {
         let word = String::from_utf8_lossy(self.lexer.word);
         let (whole, fraction) = word.split_once('.').unwrap_or((&word, ""));
-        let plain = is_number(whole.strip_prefix('-').unwrap_or(whole).as_bytes())
-            && fraction.bytes().all(|digit| digit.is_ascii_digit());
+        let plain =
+            is_number(whole.trim_prefix('-').as_bytes()) && fraction.bytes().all(|digit| digit.is_ascii_digit());
         let value = word.parse().ok().filter(|value: &f64| plain && value.is_finite());
         self.ast.floats.push(value.ok_or_else(|| self.unexpected("a float such as `1.5`"))?);
         self.lexer.advance();

@@ -167,7 +167,7 @@ impl<'p, 'a> Parser<'p, 'a> {
     }
 
     fn expect(&mut self, kind: Kind, what: &str) -> Parsed<()> {
-        if self.eat(kind) { Ok(()) } else { Err(self.expected(what)) }
+        self.eat(kind).ok_or_else(|| self.expected(what))
     }
 
     /// Takes the current token as a name, without the sign before a pattern's or a property's.
