@@ -106,3 +106,17 @@ fn check_finds_what_linking_and_loading_would() {
     let said = rootstock(&folder, "check --link --format json needy.rasm", 1);
     assert!(said.contains("`one` is imported") && said.contains("also missing: `two`, `three`"), "{said}");
 }
+
+#[test]
+fn a_qbeta_module_cannot_be_used_before_it_has_run() {
+    let folder = folder_with("game.qbeta", "game: obj\n   putint(Board.cells.length)");
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("Settings.qbeta", "Settings: obj\n   size: var 4\n   area -> A: var integer:\n      A := size * size");
+    for size in ["Settings.size", "Settings.area"] {
+        write("Board.qbeta", &format!("Board: obj\n   cells: obj Array({size}, #integer)"));
+        let said = rootstock(&folder, "run game.qbeta", 120);
+        assert!(said.contains("`Settings` is used before it has run") && said.contains("Board.qbeta:2"), "{said}");
+    }
+    write("game.qbeta", "game: obj\n   putint(Settings.area)");
+    assert_eq!(rootstock(&folder, "run game.qbeta", 0), "16");
+}

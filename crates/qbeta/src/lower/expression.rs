@@ -33,7 +33,10 @@ impl Writer<'_, '_> {
             &ExprKind::Float(number) => return Held::Number(number.into()),
             ExprKind::Text(text) => return Held::Object(self.text(text)),
             ExprKind::None => return Held::Object(Object::NONE),
-            &ExprKind::This(level) => return Held::Object(self.this(level)),
+            &ExprKind::This(level) => {
+                self.require_started(level, expr.span);
+                return Held::Object(self.this(level));
+            }
             ExprKind::Field(holder, item) => {
                 let holder = self.holder(holder, *item, expr);
                 return self.get(holder, *item);

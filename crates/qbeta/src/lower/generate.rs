@@ -35,14 +35,11 @@ impl<'p> Writer<'_, 'p> {
         self.program[level].code.as_deref().expect("what is generated has been checked")
     }
 
-    pub fn generate_module(&mut self, module: DescriptorId) {
-        self.generate(module, None, &Request { arguments: Vec::new(), outcome: Outcome::Nothing, yields: Repr::Void });
-    }
-
     /// The origin for an instance of `pattern`, if it needs one. It is evaluated and checked even if not.
     pub fn origin_for(&mut self, origin: &Expr, pattern: DescriptorId) -> Option<Object> {
         let enclosing = self.program[pattern].enclosing?;
-        if matches!(origin.kind, ExprKind::This(_)) && !self.reach[pattern].uses_origin {
+        if let (&ExprKind::This(level), false) = (&origin.kind, self.reach[pattern].uses_origin) {
+            self.require_started(level, origin.span);
             return None;
         }
         let (span, object) = (self.span, self.object(origin));

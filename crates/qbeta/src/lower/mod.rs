@@ -15,6 +15,7 @@ mod frames;
 mod generate;
 mod input_output;
 pub(crate) mod layout;
+mod modules;
 mod names;
 mod places;
 mod primitives;
@@ -113,6 +114,7 @@ pub(crate) struct Lowering<'p> {
     imports: Vec<(Standard, FunctionId)>,
     /// The last identity hash that was given out.
     hash_counter: Option<DataId>,
+    start_flags: FxHashMap<DescriptorId, DataId>,
     /// Holds the address at which a forked thread has its object.
     core: Option<VariableId>,
     functions: FxHashMap<Routine, FunctionId>,
@@ -182,6 +184,7 @@ impl<'p> Lowering<'p> {
             inlined_sources: FxHashMap::default(),
             imports: Vec::new(),
             hash_counter: None,
+            start_flags: FxHashMap::default(),
             core: None,
             functions: FxHashMap::default(),
             unwritten: VecDeque::new(),
