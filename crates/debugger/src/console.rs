@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rootstock::source::{Source, Span};
-use rootstock_runtime::Strand;
+use rootstock_runtime::{Standing, Strand};
 
 use crate::frames::{Frame, MAX_FRAMES, frames, is_library, line_text};
 use crate::session::{Motion, Reason, Session};
@@ -241,7 +241,9 @@ impl Console {
     fn choose(&mut self, strand: Strand) -> Answer {
         let is_there = self.session.inspect(move |scene, _| match strand {
             Strand::Thread(number) => scene.threads().iter().any(|thread| thread.0 == number),
-            Strand::Coroutine(number) => scene.coroutines().contains(&(number, true)),
+            Strand::Coroutine(number) => scene.coroutines().iter().any(|&(found, standing)| {
+                found == number && matches!(standing, Standing::Suspended | Standing::SuspendedWith(_))
+            }),
         })?;
         match strand {
             _ if is_there => self.session.select(strand),
@@ -299,15 +301,18 @@ impl Console {
         }
     }
 
-    /// A line for each strand: its number, the user's innermost frame, and what else there is to say.
-    fn strands(&self, strands: impl Iterator<Item = (Strand, String)>) -> Answer {
+    /// A line for each strand: its number, its state, and the user's innermost frame if it has a stack of its own.
+    fn strands(&self, strands: impl Iterator<Item = (Strand, String, bool)>) -> Answer {
         let strands: Vec<_> = strands.collect();
         let found = self.session.inspect(move |scene, names| {
             let own = |strand| {
                 let all = frames(scene, &names.sources, strand, MAX_FRAMES);
                 all.iter().find(|frame| !is_library(&names.sources, frame.span)).or(all.first()).cloned()
             };
-            strands.into_iter().map(|(strand, state)| (strand, own(strand), state)).collect::<Vec<_>>()
+            strands
+                .into_iter()
+                .map(|(strand, state, has_stack)| (strand, has_stack.then(|| own(strand)).flatten(), state))
+                .collect::<Vec<_>>()
         })?;
         let describe = |(strand, frame, state): (Strand, Option<Frame>, String)| {
             let (Strand::Thread(number) | Strand::Coroutine(number)) = strand;
@@ -320,15 +325,19 @@ impl Console {
     fn threads(&self) -> Answer {
         let state = |wait: Option<String>| wait.map_or("can run".to_owned(), |what| format!("waits for {what}"));
         let threads = self.session.inspect(|scene, _| scene.threads())?;
-        self.strands(threads.into_iter().map(|(number, wait)| (Strand::Thread(number), state(wait))))
+        self.strands(threads.into_iter().map(|(number, wait)| (Strand::Thread(number), state(wait), true)))
     }
 
     fn coroutines(&self) -> Answer {
-        let state = |is_suspended| if is_suspended { "is suspended" } else { "runs on a thread" }.to_owned();
-        let coroutines = self.session.inspect(|scene, _| scene.coroutines())?;
-        self.strands(
-            coroutines.into_iter().map(|(number, is_suspended)| (Strand::Coroutine(number), state(is_suspended))),
-        )
+        let state = |standing| match standing {
+            Standing::Running => "runs on a thread".to_owned(),
+            Standing::Suspended => "is suspended".to_owned(),
+            Standing::SuspendedWith(outer) => format!("is suspended along with {outer}"),
+            Standing::Stranded => "was suspended along with one that has been freed".to_owned(),
+        };
+        let describe =
+            |(number, standing)| (Strand::Coroutine(number), state(standing), standing == Standing::Suspended);
+        self.strands(self.session.inspect(|scene, _| scene.coroutines())?.into_iter().map(describe))
     }
 
     fn set(&mut self, setting: &str) -> Answer {

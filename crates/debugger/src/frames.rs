@@ -36,23 +36,35 @@ pub(crate) struct Frame {
     pub height: Height,
     pub function: FunctionId,
     pub coroutine: u32,
+    coroutine_start: usize,
     pub registers: Vec<u64>,
     pub references: Vec<Register>,
     pub bindings: Vec<u64>,
 }
 
+/// What tells a frame from all others that exist with it, wherever its coroutine runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub strand: Strand,
+    height: Height,
+    function: FunctionId,
+}
+
+impl Frame {
+    /// `strand` is where it was found.
+    pub fn identity(&self, strand: Strand) -> Identity {
+        let (segment, place, depth) = self.height;
+        let strand = if self.coroutine == 0 { strand } else { Strand::Coroutine(self.coroutine) };
+        Identity { strand, height: (segment - self.coroutine_start, place, depth), function: self.function }
+    }
+}
+
 /// The first `most` frames of a thread or a coroutine, innermost first.
 pub(crate) fn frames(scene: &dyn Scene, sources: &Sources, strand: Strand, most: usize) -> Vec<Frame> {
     let (program, mut frames) = (scene.runtime().program(), Vec::new());
-    scene.activations(strand, &mut |Activation {
-                                        function,
-                                        span,
-                                        height,
-                                        registers,
-                                        references,
-                                        bindings,
-                                        coroutine,
-                                    }| {
+    scene.activations(strand, &mut |activation| {
+        let Activation { function, span, height, registers, references, bindings, coroutine, coroutine_start } =
+            activation;
         let origin = program.origin(function);
         let Definition::Code(code) = &program.declared(origin).definition else { return ControlFlow::Continue(()) };
         let count = code.registers.len();
@@ -63,6 +75,7 @@ pub(crate) fn frames(scene: &dyn Scene, sources: &Sources, strand: Strand, most:
             height: (height.0, height.1, depth),
             function,
             coroutine,
+            coroutine_start,
             registers: registers[..count.min(registers.len())].to_vec(),
             references: references.to_vec(),
             bindings: bindings.to_vec(),

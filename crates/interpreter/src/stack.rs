@@ -52,11 +52,10 @@ impl Stack {
         (self.base, self.next, self.starting) = (0, bottom() as usize, Some(function));
     }
 
-    /// Empties the stack, and gives the bytes that it keeps.
+    /// Empties the stack.
     #[inline]
-    pub fn clear(&mut self) -> usize {
+    pub fn clear(&mut self) {
         (self.base, self.next, self.starting) = (0, bottom() as usize, None);
-        self.bytes()
     }
 
     /// The bytes that it takes.
@@ -121,6 +120,7 @@ impl Stack {
                 references: routine.references_at(step),
                 bindings: &[],
                 coroutine: 0,
+                coroutine_start: 0,
             })?;
             (base, next) = self.caller(base);
         }

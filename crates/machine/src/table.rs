@@ -182,7 +182,7 @@ instructions! {
     Coroutine {
         Coroutine         "COROUTINE"          (Ref)        <- (Callee ..Word)  Stateful Next "A new coroutine that will call `a` with the other operands, and after them those of its first `RESUME`."
         Resume            "RESUME"             (I32 ..Word) <- (Ref ..Word)     Stateful Next "Runs the coroutine `a`, passing it the other operands. The first result is 0 if it returns and 1 if it suspends; the others are what it gives."
-        ResumeFor         "RESUME_FOR"         (I32 ..Word) <- (Ref I64 ..Word) Stateful Next "`RESUME`, for at most `b` steps. If they run out, the first result is 2, the others are zero, and the next resumption's operands are dropped."
+        ResumeFor         "RESUME_FOR"         (I32 ..Word) <- (Ref I64 ..Word) Stateful Next "`RESUME`, for at most `b` steps. If they run out, the first result is 2, the others are zero, and the next resumption's operands are dropped. That always takes the step at which it stopped."
         Suspend           "SUSPEND"            (..Word)     <- (Ref ..Word)     Stateful Next "Suspends the running coroutine `a`, or the innermost if it is nil, with all that it has resumed. Gives it the other operands to pass on. The results are those of the next `RESUME`."
         Current           "CURRENT"            (Ref)        <- ()               Stateful Next "The innermost running coroutine, or nil."
         Status            "STATUS"             (I32)        <- (Ref)            Stateful Next "0 if the coroutine `a` has finished, 1 if it can be resumed, and 2 if it is running."

@@ -96,10 +96,15 @@ impl Stack {
         matches!(self.state, State::Empty)
     }
 
-    /// Empties the stack, and gives the bytes that it keeps.
+    /// Empties the stack.
     #[inline]
-    pub fn clear(&mut self) -> usize {
+    pub fn clear(&mut self) {
         self.state = State::Empty;
+    }
+
+    /// The bytes that it takes.
+    #[inline]
+    pub fn bytes(&self) -> usize {
         self.memory.capacity() * size_of::<u128>()
     }
 
@@ -199,13 +204,17 @@ impl Stack {
 
     /// Deals with one of the engine's own requests, or tells what it means.
     #[cold]
-    fn serve(&mut self, request: Request, context: &Context) -> Option<Pause> {
+    fn serve(&mut self, request: Request, context: &mut Context) -> Option<Pause> {
         let (pointer, detail) = (context.engine[Word::GuestStack as usize], context.engine[Word::Detail as usize]);
         self.state = State::Paused { pointer };
         // SAFETY: both requests that use this are made just after a call through a row.
         let callee = || unsafe { &*(context.callee as *const Row) }.function();
         match request {
-            GROW => self.grow(pointer, detail, context.stress != 0).is_none().then_some(Pause::Overflow),
+            GROW => {
+                let (before, grown) = (self.bytes(), self.grow(pointer, detail, context.stress != 0));
+                context.stack_growth += self.bytes().saturating_sub(before) as u64;
+                grown.is_none().then_some(Pause::Overflow)
+            }
             COMPILE => Some(Pause::Compile(callee())),
             FAULT => {
                 self.state = State::Faulted { counter: detail, frame: pointer };

@@ -135,7 +135,10 @@ impl Tiers {
     /// Interprets until there is a request, or until the native stack has something to run.
     #[inline(never)]
     fn interpret(&self, runtime: &Runtime, stack: &mut Stack, context: &mut Context) -> Result<Option<Request>, Cause> {
-        match self.interpreter.run(runtime, &mut stack.interpreted, context) {
+        let before = stack.interpreted.bytes();
+        let pause = self.interpreter.run(runtime, &mut stack.interpreted, context);
+        context.stack_growth += (stack.interpreted.bytes() - before) as u64;
+        match pause {
             interpreter::Pause::Request(request) => return Ok(Some(request)),
             interpreter::Pause::Overflow => return Err(Cause::StackOverflow),
             interpreter::Pause::HotFunction(function) => {
@@ -165,9 +168,15 @@ impl rootstock_runtime::Engine for Tiers {
     }
 
     #[inline]
-    fn clear(&self, stack: &mut Stack) -> usize {
+    fn clear(&self, stack: &mut Stack) {
         stack.is_in_loop = false;
-        stack.interpreted.clear() + stack.native.clear()
+        stack.interpreted.clear();
+        stack.native.clear();
+    }
+
+    #[inline]
+    fn bytes(&self, stack: &Stack) -> usize {
+        stack.interpreted.bytes() + stack.native.bytes()
     }
 
     #[inline(always)]

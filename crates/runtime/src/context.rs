@@ -48,6 +48,8 @@ pub struct Context {
     pub turn: i64,
     /// All ones if a native stack is to move at every call, and else zero.
     pub stress: u64,
+    /// The bytes by which stacks have grown since the thread last made a coroutine.
+    pub stack_growth: u64,
     /// For the engine's own use.
     pub engine: [u64; 8],
     /// The arguments of a request or a call, and then its results.

@@ -47,6 +47,7 @@ impl DataStack {
                 return Err(Cause::StackOverflow);
             }
             let start = lock(allocator).allocate(size, 16).ok_or(Cause::OutOfMemory("the data stack"))?;
+            context.stack_growth += u64::from(size);
             self.chunks.reserve_exact(usize::from(self.chunks.is_empty()));
             self.chunks.push(Chunk { start, size, total });
         }

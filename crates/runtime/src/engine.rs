@@ -16,8 +16,11 @@ pub trait Engine: Send + Sync + 'static {
     /// that are then in [`Context::transfer`].
     fn begin(&self, stack: &mut Self::Stack, function: FunctionId);
 
-    /// Empties `stack`, and gives the bytes that it keeps for its next use.
-    fn clear(&self, stack: &mut Self::Stack) -> usize;
+    /// Empties `stack`.
+    fn clear(&self, stack: &mut Self::Stack);
+
+    /// The host memory that `stack` takes. Whatever that grows by is added to [`Context::stack_growth`].
+    fn bytes(&self, stack: &Self::Stack) -> usize;
 
     /// Runs until the code needs the runtime. Running again answers that request.
     ///

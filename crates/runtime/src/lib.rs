@@ -42,7 +42,9 @@ pub use host::{Caller, Function, HostFunction, Typed};
 #[cfg(unix)]
 pub use interruption::Backstop;
 pub use memory::{Mapping, Memory, Protection, View};
-pub use observer::{Activation, Event, Interest, LineStart, Lines, Observer, Probe, Scene, Strand, Touch, Visitor};
+pub use observer::{
+    Activation, Event, Interest, LineStart, Lines, Observer, Probe, Scene, Standing, Strand, Touch, Visitor,
+};
 pub use program::{Loaded, Program, Row};
 pub use request::{Request, Service};
 pub use runtime::Runtime;

@@ -103,8 +103,21 @@ pub enum Event<'a> {
 pub enum Strand {
     /// A thread, with the coroutines that it is running.
     Thread(u32),
-    /// A suspended coroutine.
+    /// A coroutine, with those that it has resumed.
     Coroutine(u32),
+}
+
+/// Where a coroutine that has not ended stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// On a thread.
+    Running,
+    /// It can be resumed.
+    Suspended,
+    /// It goes on when this one is resumed.
+    SuspendedWith(u32),
+    /// It was suspended along with one that has been freed.
+    Stranded,
 }
 
 /// A call that is under way in the interpreter.
@@ -118,6 +131,8 @@ pub struct Activation<'a> {
     pub height: (usize, usize),
     /// The innermost coroutine that it runs in, or 0.
     pub coroutine: u32,
+    /// The segment at which that starts.
+    pub coroutine_start: usize,
     /// Its registers.
     pub registers: &'a [u64],
     /// The references that are still in use. The collector does not mend the others.
@@ -140,8 +155,8 @@ pub trait Scene {
     /// The threads that have not ended, each with what it waits for.
     fn threads(&self) -> Vec<(u32, Option<String>)>;
 
-    /// The coroutines that have not ended, each with whether it is suspended.
-    fn coroutines(&self) -> Vec<(u32, bool)>;
+    /// The coroutines that have not ended, in the order of their numbers.
+    fn coroutines(&self) -> Vec<(u32, Standing)>;
 
     /// Shows the activations of a thread or a coroutine.
     fn activations(&self, strand: Strand, visit: &mut Visitor);

@@ -71,8 +71,13 @@ impl Engine for Precompiled {
     }
 
     #[inline]
-    fn clear(&self, stack: &mut Stack) -> usize {
-        stack.clear()
+    fn clear(&self, stack: &mut Stack) {
+        stack.clear();
+    }
+
+    #[inline]
+    fn bytes(&self, stack: &Stack) -> usize {
+        stack.bytes()
     }
 
     #[inline(always)]

@@ -354,6 +354,51 @@ fn the_past_is_exact_with_several_threads() {
     assert!(digests[..10].iter().eq(digests[11..21].iter().rev()) && digests[21] == digests[10], "{said}");
 }
 
+const RELAY: &str = "sink($value: i64): ()
+CODE
+.again:
+    SUSPEND $value = nil
+    JUMP .again
+relay($sink: ref): ()
+CODE
+    RESUME $state = $sink, 20
+    CURRENT $relay
+    COROUTINE $inner = pause, $relay
+    RESUME $state = $inner
+    RET
+pause($outer: ref): ()
+CODE
+    SUSPEND $outer
+    RET
+main(): ()
+CODE
+    COROUTINE $sink = sink, 0
+    RESUME $state = $sink
+    RESUME $state = $sink, 10
+    COROUTINE $relay = relay, $sink
+    RESUME $state = $relay
+    RET";
+
+#[test]
+fn a_coroutine_is_followed_wherever_it_is_resumed_or_suspended() {
+    debug_text(
+        "relay.rasm",
+        RELAY,
+        "",
+        "break 21
+         run
+         coroutine 1
+         watch $value
+         break 24
+         continue => from 0 to 10
+         continue => from 10 to 20
+         continue => Breakpoint 3
+         coroutines => 2 is suspended, in pause | 3 is suspended along with 2
+         coroutine 3 => pause
+         reverse-continue => from 10 to 20",
+    );
+}
+
 #[test]
 fn input_is_replayed() {
     let program = "main(): (i32)\nCODE\nSET $sum = 0\n.next:\nCALL $byte = read_byte\nADD $sum = $sum, $byte\n\

@@ -64,6 +64,18 @@ fn a_program_that_uses_up_the_host_keeps_its_output() {
 }
 
 #[test]
+fn the_stacks_of_dropped_coroutines_bring_on_a_collection() {
+    let deep = "deep($depth: i32): ()\nCODE\nJGT $depth, 0, .on\nSUSPEND nil\nRET\n.on:\nSUB $depth = $depth, 1\n\
+                CALL deep, $depth\nCALL flush\nRET";
+    let many = "SET $left = 500\n.again:\nCOROUTINE $next = deep, 30000\nRESUME $state = $next\n\
+                STORE_REF last, 0, $next\nSUB $left = $left, 1\nJGT $left, 0, .again\nRET";
+    let folder = project(&format!("DATA last ROOTS [0] = zeros 4\n{MAIN}{many}\n{deep}"));
+    for engine in ["interpreter", "native"] {
+        capped(run(&folder, &format!("--engine {engine}"))).inspect(|ended| ends(ended, 0, ""));
+    }
+}
+
+#[test]
 fn programs_under_test_do_not_starve_one_another() {
     let folder = TempDir::new().unwrap();
     for number in 0..20 {

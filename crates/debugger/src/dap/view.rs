@@ -1,6 +1,6 @@
 //! The requests that look at a program or set its points, and the numbers by which a client names things.
 
-use rootstock_runtime::{Runtime, Strand};
+use rootstock_runtime::{Runtime, Standing, Strand};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
@@ -129,7 +129,11 @@ impl View {
                 let wait = wait.map_or_default(|what| format!(", waiting for {what}"));
                 json!({ "id": id, "name": format!("thread {id}{wait}") })
             });
-            let suspended = scene.coroutines().into_iter().filter(|coroutine| coroutine.1).take(MAX_LISTED_COROUTINES);
+            let suspended = scene
+                .coroutines()
+                .into_iter()
+                .filter(|coroutine| coroutine.1 == Standing::Suspended)
+                .take(MAX_LISTED_COROUTINES);
             let coroutine =
                 |(id, _)| json!({ "id": COROUTINES + u64::from(id), "name": format!("suspended coroutine {id}") });
             threads.chain(suspended.map(coroutine)).collect()

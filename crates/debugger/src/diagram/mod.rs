@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use rootstock::machine::FunctionId;
 use rootstock::source::SourceId;
 use rootstock::{Caller, Machine, Stop};
-use rootstock_runtime::{Event, Interest, Observer, Scene, Strand};
+use rootstock_runtime::{Event, Interest, Observer, Scene, Standing, Strand};
 use rustc_hash::FxHashMap;
 
 use crate::frames::{Frame, MAX_FRAMES, frames, is_library};
@@ -171,7 +171,8 @@ impl Chart {
             let mut span = lasting.get(drawn.len().min(kept).wrapping_sub(1)).map(|caller| caller.span);
             let (passage, label) = if kept < drawn.len() {
                 let starts = |at: usize| at == 0 || drawn[at].0.0 != drawn[at - 1].0.0;
-                let is_suspended = |&at: &usize| starts(at) && scene.coroutines().contains(&(drawn[at].0.0, true));
+                let is_suspended =
+                    |&at: &usize| starts(at) && scene.coroutines().contains(&(drawn[at].0.0, Standing::Suspended));
                 match (kept..drawn.len()).find(is_suspended) {
                     Some(at) => {
                         self.suspended.insert(drawn[at].0.0, drawn.split_off(at));

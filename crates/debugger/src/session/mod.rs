@@ -212,7 +212,7 @@ impl Session {
                 Some((address, kind)) => Watched::Place([(scope.scene.collections(), address)].into(), kind),
                 None => {
                     let frame = scope.frames.first().filter(|_| scope.is_frame_used.get());
-                    Watched::Expression(expression, frame.map(|frame| (strand, frame.height, frame.function)))
+                    Watched::Expression(expression, frame.map(|frame| frame.identity(strand)))
                 }
             })
         })??;

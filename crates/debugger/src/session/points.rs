@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use rootstock::machine::{FunctionId, Kind};
+use rootstock::machine::Kind;
 use rootstock::source::{Sources, Span};
-use rootstock_runtime::{Scene, Strand};
+use rootstock_runtime::Scene;
 use rustc_hash::FxHashSet;
 
-use crate::frames::{Height, MAX_FRAMES, frames, is_library};
+use crate::frames::{Identity, MAX_FRAMES, frames, is_library};
 use crate::values::{Expression, Item, Names, Value};
 
 /// A place at which a run can stop.
@@ -57,7 +57,7 @@ pub(super) enum Watched {
     /// A place in memory that a collection may move: its address, by the number of collections so far.
     Place(BTreeMap<u64, u32>, Kind),
     /// What is not in memory, and the frame that it needs.
-    Expression(Expression, Option<(Strand, Height, FunctionId)>),
+    Expression(Expression, Option<Identity>),
 }
 
 pub(crate) struct Watchpoint {
@@ -73,9 +73,9 @@ impl Watchpoint {
                 return Some(Item::load(scene.runtime(), *addresses.get(&scene.collections())?, *kind).value);
             }
             Watched::Expression(expression, None) => (expression, Vec::new()),
-            &Watched::Expression(ref expression, Some((strand, height, function))) => {
-                let mut frames = frames(scene, &names.sources, strand, MAX_FRAMES);
-                let own = frames.iter().position(|frame| (frame.height, frame.function) == (height, function))?;
+            &Watched::Expression(ref expression, Some(identity)) => {
+                let mut frames = frames(scene, &names.sources, identity.strand, MAX_FRAMES);
+                let own = frames.iter().position(|frame| frame.identity(identity.strand) == identity)?;
                 (expression, frames.split_off(own))
             }
         };

@@ -161,8 +161,11 @@ impl<'a> Checker<'a> {
             }
             (Op::Bind, Some(Value::Dynamic(id))) => {
                 let next = self.body.instructions.get(position + 1).map(|next| next.op);
-                if !matches!(next, Some(Op::Bind | Op::Call | Op::CallShared)) {
-                    return Err("`BIND` must stand right before a call".into());
+                if !matches!(
+                    next,
+                    Some(Op::Bind | Op::Call | Op::CallShared | Op::CallMarked | Op::CallTry | Op::CallEnsure)
+                ) {
+                    return Err("`BIND` must stand right before a call that is not a tail call".into());
                 }
                 let dynamic = &self.module.dynamics[id.index()];
                 let agrees = match (&dynamic.holds, inputs[1]) {

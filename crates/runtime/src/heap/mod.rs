@@ -51,6 +51,8 @@ pub(crate) enum Extent {
 pub(crate) struct Census {
     pub(crate) roots: usize,
     pub(crate) coroutines: usize,
+    /// The size of the stacks of the suspended coroutines that it has looked at.
+    pub(crate) stack_bytes: u64,
     pub(crate) threads: usize,
 }
 
@@ -67,6 +69,8 @@ pub(crate) struct Heap {
     grants: Vec<(u32, Range<u64>)>,
     /// Host memory taken since the last collection by what young objects stand for.
     pub(crate) young_burden: u64,
+    /// The size of the stacks of old coroutines.
+    old_stacks: u64,
     /// The size of the old objects and their burden, and that at which all is collected.
     old_weight: u64,
     old_limit: u64,
@@ -92,6 +96,7 @@ impl Heap {
             nursery: FIRST_NURSERY,
             grants: Vec::new(),
             young_burden: 0,
+            old_stacks: 0,
             old_weight: 0,
             old_limit: FIRST_OLD_LIMIT,
             cards: Memory::unguarded(memory.size() / Heap::CARD + 16)?.into(),
@@ -180,7 +185,12 @@ impl Heap {
         memory: &Memory,
         allocator: &mut Allocator,
     ) {
-        self.old_weight = end - self.start + COROUTINE_BYTES * census.coroutines as u64;
+        self.old_stacks = match extent {
+            Extent::Major => census.stack_bytes,
+            // Those that were old already have been counted, but for what they have grown by.
+            Extent::Minor => self.old_stacks + census.stack_bytes.min(self.young_burden),
+        };
+        self.old_weight = end - self.start + COROUTINE_BYTES * census.coroutines as u64 + self.old_stacks;
         if extent == Extent::Major {
             self.old_limit = FIRST_OLD_LIMIT.max(2 * self.old_weight);
         } else {

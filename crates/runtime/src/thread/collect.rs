@@ -7,7 +7,7 @@ use super::{Shared, Thread};
 use crate::heap::{Census, Collection, Extent, Heap};
 use crate::runtime::{lock, read};
 use crate::scheduler::{State, Status};
-use crate::segment::{Role, Segment};
+use crate::segment::Segment;
 use crate::{Cause, Engine};
 
 const FULL: Cause = Cause::OutOfMemory("a new object: the heap is full");
@@ -101,8 +101,10 @@ impl<E: Engine> Shared<E> {
             slot.object.store(forward(slot.object.load(Relaxed)), Relaxed);
             slot.is_listed.store(false, Relaxed);
         }
+        let mut stack_bytes = 0;
         for number in reached {
             self.with_suspended(number, &mut |segment| {
+                stack_bytes += (self.engine.bytes(&segment.stack) + segment.data.bytes()) as u64;
                 segment.roots(&self.engine, forward);
                 // Others can store into its local objects while it is suspended.
                 if segment.saved.local_objects as u32 != 0
@@ -115,7 +117,7 @@ impl<E: Engine> Shared<E> {
         collection.slide(heap)?;
         let busy = state.threads.iter().filter(|(_, record)| !matches!(record.status, Status::Waiting(_)));
         let busy: Vec<u32> = busy.map(|(&thread, _)| thread).collect();
-        let census = Census { roots, coroutines: self.coroutines.count(), threads: busy.len() };
+        let census = Census { roots, coroutines: self.coroutines.count(), stack_bytes, threads: busy.len() };
         let allocator = &mut lock(&self.runtime.allocator);
         heap.collected(extent, end, census, memory, allocator);
         heap.grant(&busy, allocator);
@@ -167,19 +169,15 @@ impl<E: Engine> Shared<E> {
         }
     }
 
-    /// Frees the coroutines that nothing can resume. Their clean-ups do not run.
+    /// Frees the coroutines that nothing can resume. Their clean-ups do not run. One that was suspended along with
+    /// them keeps its slot for as long as its object lives, so that its status does not show a collection.
     fn sweep_coroutines(&self, collection: &Collection, candidates: &[u32]) {
         for &number in candidates {
             let slot = &self.coroutines.slots[number as usize];
             if !collection.survives(slot.object.load(Relaxed)) {
                 self.coroutines.finish(self.runtime.memory(), number);
                 let Some(mut coroutine) = slot.suspended.take(&self.runtime) else { continue };
-                coroutine.with_inner(&mut |segment| {
-                    segment.data.release(0, &self.runtime.allocator);
-                    if let Role::Coroutine { slot, .. } = segment.role {
-                        self.coroutines.finish(self.runtime.memory(), slot);
-                    }
-                });
+                coroutine.with_inner(&mut |segment| segment.data.release(0, &self.runtime.allocator));
             }
         }
     }

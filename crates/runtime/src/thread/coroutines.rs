@@ -5,7 +5,7 @@
 
 use rootstock_machine::limits::{MAX_NESTED_STACKS, MAX_PASSED_VALUES};
 
-use super::{Shared, Thread};
+use super::{Shared, Thread, too_deep};
 use crate::heap::COROUTINE_BYTES;
 use crate::runtime::lock;
 use crate::segment::{Role, Segment};
@@ -34,7 +34,11 @@ impl<E: Engine> Thread<E> {
         segment.unstarted = Some(function);
         self.shared.coroutines.suspend(slot, segment);
         if let Some(heap) = &mut *lock(&self.shared.runtime.heap) {
-            heap.young_burden += COROUTINE_BYTES;
+            heap.young_burden += COROUTINE_BYTES + std::mem::take(&mut self.context.stack_growth);
+            if heap.is_due(0) {
+                // One buffer could hold thousands more.
+                self.context.heap_limit = self.context.heap_top;
+            }
         }
     }
 
@@ -45,7 +49,7 @@ impl<E: Engine> Thread<E> {
         if expects != sent && expects != Kinds::IGNORED || is_too_deep {
             self.shared.shelve(coroutine);
             return Err(match is_too_deep {
-                true => Cause::StackOverflow.into(),
+                true => too_deep().into(),
                 false => disagreement("`RESUME`", sent, "the coroutine", expects),
             });
         }

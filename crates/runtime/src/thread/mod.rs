@@ -6,6 +6,7 @@ mod exits;
 mod observe;
 mod parking;
 mod services;
+mod sight;
 mod snapshot;
 mod standard;
 mod steps;
@@ -34,6 +35,12 @@ use crate::{Backtrace, Caller, Cause, Context, Engine, Function, Request, Runtim
 /// How many ended segments a thread keeps to use again, and how large each may be.
 const SPARE_SEGMENTS: usize = 32;
 const SPARE_SEGMENT_BYTES: usize = 16 << 10;
+
+#[cold]
+fn too_deep() -> Cause {
+    let what = "coroutines and calls with a mark or a clean-up";
+    Cause::Error(format!("stack overflow: {what} pass the limit of {MAX_NESTED_STACKS} inside one another"))
+}
 
 struct Shared<E: Engine> {
     runtime: Runtime,
@@ -190,9 +197,10 @@ impl<E: Engine> Thread<E> {
 
     fn recycle(&mut self, mut segment: Box<Segment<E::Stack>>) {
         let is_kept =
-            self.spare.len() < SPARE_SEGMENTS && self.shared.engine.clear(&mut segment.stack) <= SPARE_SEGMENT_BYTES;
+            self.spare.len() < SPARE_SEGMENTS && self.shared.engine.bytes(&segment.stack) <= SPARE_SEGMENT_BYTES;
         segment.data.release(if is_kept { SPARE_SEGMENT_BYTES } else { 0 }, &self.shared.runtime.allocator);
         if is_kept {
+            self.shared.engine.clear(&mut segment.stack);
             (segment.saved, segment.budget, segment.regions) = (Saved::default(), None, 0);
             (segment.unstarted, segment.held, segment.extras) = (None, Values::default(), None);
             self.spare.push(segment);
@@ -211,7 +219,7 @@ impl<E: Engine> Thread<E> {
     #[inline(always)]
     fn push(&mut self, next: Box<Segment<E::Stack>>) -> Result<(), Cause> {
         if self.waiting.len() >= MAX_NESTED_STACKS {
-            return Err(Cause::StackOverflow);
+            return Err(too_deep());
         }
         let waiting = self.switch_to(next);
         self.waiting.push(waiting);

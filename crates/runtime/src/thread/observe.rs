@@ -1,21 +1,15 @@
-//! Telling an [`Observer`](crate::Observer) what a thread does, and showing it the machine.
+//! Telling an [`Observer`](crate::Observer) what a thread does.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use rootstock_machine::standard::Standard;
 
-use super::{Shared, Snapshot, Thread};
+use super::sight::Sight;
+use super::{Shared, Thread};
 use crate::runtime::lock;
 use crate::scheduler::{State, Status};
-use crate::segment::{Role, Segment};
-use crate::{Activation, Cause, Engine, Event, Probe, Request, Runtime, Scene, Service, Stop, Strand, Touch, Visitor};
-
-struct Sight<'a, E: Engine> {
-    shared: &'a Shared<E>,
-    state: &'a State<E::Stack>,
-    /// The thread whose turn it is, unless it has parked.
-    running: Option<&'a Thread<E>>,
-}
+use crate::segment::Role;
+use crate::{Cause, Engine, Event, Probe, Request, Service, Stop, Touch};
 
 fn access(touch: Touch, address: u32, bytes: u32) -> Event<'static> {
     Event::Access { touch, base: address, address, bytes, operand: u64::MAX }
@@ -100,76 +94,5 @@ impl<E: Engine> Thread<E> {
             },
             _ => return Ok(()),
         })
-    }
-}
-
-impl<E: Engine> Sight<'_, E> {
-    /// Shows a chain of `length` segments, which `segment` gives by their depth.
-    fn show<'s>(&self, length: usize, segment: impl Fn(usize) -> &'s Segment<E::Stack>, visit: &mut Visitor) {
-        let slot =
-            |depth| if let Role::Coroutine { slot, .. } = segment(depth).role { Some((depth, slot + 1)) } else { None };
-        let mut owner = (usize::MAX, 0);
-        _ = (0..length).rev().try_for_each(|depth| {
-            if owner.0 > depth {
-                owner = (0..=depth).rev().find_map(slot).unwrap_or((0, 0));
-            }
-            let (bindings, coroutine) = (segment(depth).bindings.values(), owner.1);
-            self.shared.engine.activations(&segment(depth).stack, &mut |found| {
-                visit(Activation { height: (depth, found.height.1), bindings, coroutine, ..found })
-            })
-        });
-    }
-}
-
-impl<E: Engine> Scene for Sight<'_, E> {
-    fn runtime(&self) -> &Runtime {
-        &self.shared.runtime
-    }
-
-    fn thread(&self) -> u32 {
-        self.running.map(|thread| thread.number).or(self.state.turns.as_ref().map(|turns| turns.thread)).unwrap_or(0)
-    }
-
-    fn threads(&self) -> Vec<(u32, Option<String>)> {
-        let awaited = |status| if let Status::Waiting(wait) = status { Some(self.shared.describe(wait)) } else { None };
-        self.state.threads.iter().map(|(&thread, record)| (thread, awaited(record.status))).collect()
-    }
-
-    fn coroutines(&self) -> Vec<(u32, bool)> {
-        let used = self.shared.coroutines.slots.iter().filter(|(_, slot)| slot.object.load(Relaxed) != 0);
-        used.map(|(index, slot)| (index as u32 + 1, slot.suspended.is_full())).collect()
-    }
-
-    fn activations(&self, strand: Strand, visit: &mut Visitor) {
-        match (strand, self.running) {
-            (Strand::Thread(number), Some(Thread { number: own, waiting, current, .. })) if number == *own => {
-                self.show(waiting.len() + 1, |depth| waiting.get(depth).unwrap_or(current), visit);
-            }
-            (Strand::Thread(number), _) => {
-                let parked = self.state.threads.get(&number).map_or(&[][..], |record| &record.parked);
-                self.show(parked.len(), |depth| &parked[depth], visit);
-            }
-            (Strand::Coroutine(number), _) => {
-                if let Some(slot) = self.shared.coroutines.slots.get((number as usize).wrapping_sub(1))
-                    && let Some(coroutine) = slot.suspended.take(&self.shared.runtime)
-                {
-                    let inner = coroutine.extras.as_ref().map_or(&[][..], |extras| &extras.inner);
-                    self.show(inner.len() + 1, |depth| inner.get(depth.wrapping_sub(1)).unwrap_or(&coroutine), visit);
-                    slot.suspended.put(coroutine);
-                }
-            }
-        }
-    }
-
-    fn collections(&self) -> u64 {
-        self.state.collections
-    }
-
-    fn snapshot(&self, last: Option<&Snapshot>) -> Option<Snapshot> {
-        self.running?.snapshot(self.state, last)
-    }
-
-    fn flush(&self) {
-        _ = self.shared.runtime.output.flush();
     }
 }

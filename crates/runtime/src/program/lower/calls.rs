@@ -53,6 +53,11 @@ impl Lowering<'_> {
             Some(byte) if reads_byte && self.program.reads_ahead() => self.read_byte(byte, call),
             _ => self.push(call),
         }
+        self.unbind();
+    }
+
+    /// Ends the bindings that were made for a call.
+    pub(super) fn unbind(&mut self) {
         match std::mem::take(&mut self.bindings) {
             0 => {}
             count => self.emit(Op::Service, &[], &[request(Service::Unbind, count)]),

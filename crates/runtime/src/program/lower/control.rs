@@ -113,7 +113,8 @@ impl Lowering<'_> {
         let detail = Kinds::pack(Kinds::default(), Kinds::of(kinds.iter().copied()));
         if call.op != Op::CallEnsure {
             let service = if call.op == Op::CallTry { Service::CallTry } else { Service::CallMarked };
-            return self.ask(service, detail, &call.results().collect::<Vec<_>>(), &[&[code], arguments]);
+            self.ask(service, detail, &call.results().collect::<Vec<_>>(), &[&[code], arguments]);
+            return self.unbind();
         }
         // The results must not overwrite the clean-up's operands.
         let received: Vec<Register> = [I32].into_iter().chain(kinds).map(|kind| self.body.add_register(kind)).collect();
