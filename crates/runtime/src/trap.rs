@@ -201,7 +201,7 @@ impl Backtrace {
     }
 
     /// The innermost frame that is the user's own, or else the innermost.
-    fn blamed(&self, sources: &Sources) -> Option<&Frame> {
+    pub(crate) fn blamed(&self, sources: &Sources) -> Option<&Frame> {
         let is_users = |frame: &&Frame| !sources.get(frame.span.source).is_some_and(|source| source.is_library());
         self.frames.iter().find(is_users).or(self.frames.first())
     }

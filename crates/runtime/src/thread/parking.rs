@@ -156,7 +156,7 @@ impl<E: Engine> Shared<E> {
             let what = self.describe(wait);
             text += &format!("\nthread {thread} waits for {what}");
             let backtrace = self.backtrace(record.parked.iter().map(|segment| &**segment));
-            if let Some(frame) = backtrace.frames.first() {
+            if let Some(frame) = backtrace.blamed(&sources) {
                 text += &format!(", in `{}` at {}", frame.function, sources.place(frame.span).unwrap_or_default());
             }
             blamed.get_or_insert(backtrace);
