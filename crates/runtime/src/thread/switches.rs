@@ -84,9 +84,11 @@ impl<E: Engine> Shared<E> {
         self.shelve_after(chain, running);
         let Ok(mut coroutine) = self.unshelve(object) else { return false };
         let is_plain = coroutine.extras.is_none() && coroutine.unstarted.is_none() && running < MAX_NESTED_STACKS;
+        // A guest that scribbles on the object can hide it from a collection, which then moves it unannounced.
+        let knows_object = coroutine.role.coroutine() == Some(object);
         coroutine.bindings.catch_up(self.runtime.program());
         chain.push(coroutine);
-        is_plain
+        is_plain && knows_object
     }
 
     #[inline(always)]
