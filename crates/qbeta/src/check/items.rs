@@ -213,18 +213,22 @@ impl Checker<'_> {
     fn shape_item(&mut self, item: AttributeId) {
         let Some(Repr::Value(value)) = self.item_repr(item) else { return };
         self.shape(value);
-        let is_circular = self.program.chain(value).any(|level| matches!(self.notes(level).is_shaped, Lazy::Pending));
-        if is_circular && self.program.is_inline(self.program[item].owner) {
+        if !self.is_shaped(value) && self.program.is_inline(self.program[item].owner) {
             self.program[item].repr = Repr::Void;
             self.contains_itself(item);
         }
+    }
+
+    /// Only then is it sure not to contain itself.
+    fn is_shaped(&self, value: DescriptorId) -> bool {
+        self.program.chain(value).all(|level| matches!(self.notes(level).is_shaped, Lazy::Known(())))
     }
 
     fn field_count(&self, value: DescriptorId) -> usize {
         let items = self.program.chain(value).flat_map(|level| &self.program[level].attributes);
         let count = |&item: &AttributeId| match self.program[item].repr {
             Repr::Void => 0,
-            Repr::Value(inner) => self.field_count(inner).max(1),
+            Repr::Value(inner) if self.is_shaped(inner) => self.field_count(inner).max(1),
             _ => 1,
         };
         items.map(count).sum()
