@@ -165,6 +165,7 @@ impl Checker<'_> {
             has_inner: false,
             is_abstract: false,
             is_shaped: Lazy::Unasked,
+            fields: 0,
             own_type: None,
         });
         let declarations = self.modules.ast[items].iter().filter(|item| matches!(item, Item::Decl(_))).count();

@@ -199,7 +199,9 @@ impl Checker<'_> {
             if let Nature::Array(Repr::Value(element)) = this.program[descriptor].nature {
                 this.shape(element);
             }
-            if this.program.is_inline(descriptor) && this.field_count(descriptor) > MAX_VALUE_FIELDS {
+            let fields = if this.program.is_inline(descriptor) { this.field_count(descriptor) } else { 0 };
+            this.notes_mut(descriptor).fields = fields.min(MAX_VALUE_FIELDS);
+            if fields > MAX_VALUE_FIELDS {
                 let items = this.program[descriptor].attributes.clone();
                 items.into_iter().for_each(|item| this.program[item].repr = Repr::Void);
                 return this
@@ -213,22 +215,19 @@ impl Checker<'_> {
     fn shape_item(&mut self, item: AttributeId) {
         let Some(Repr::Value(value)) = self.item_repr(item) else { return };
         self.shape(value);
-        if !self.is_shaped(value) && self.program.is_inline(self.program[item].owner) {
+        let is_circular = self.program.chain(value).any(|level| matches!(self.notes(level).is_shaped, Lazy::Pending));
+        if is_circular && self.program.is_inline(self.program[item].owner) {
             self.program[item].repr = Repr::Void;
             self.contains_itself(item);
         }
     }
 
-    /// Only then is it sure not to contain itself.
-    fn is_shaped(&self, value: DescriptorId) -> bool {
-        self.program.chain(value).all(|level| matches!(self.notes(level).is_shaped, Lazy::Known(())))
-    }
-
+    /// It does not recurse, since in a wrong program a value may contain itself.
     fn field_count(&self, value: DescriptorId) -> usize {
         let items = self.program.chain(value).flat_map(|level| &self.program[level].attributes);
         let count = |&item: &AttributeId| match self.program[item].repr {
             Repr::Void => 0,
-            Repr::Value(inner) if self.is_shaped(inner) => self.field_count(inner).max(1),
+            Repr::Value(inner) => self.notes(inner).fields.max(1),
             _ => 1,
         };
         items.map(count).sum()

@@ -107,6 +107,8 @@ struct DescriptorNotes {
     has_inner: bool,
     is_abstract: bool,
     is_shaped: Lazy<()>,
+    /// How many numbers and references a value holds, once it is shaped.
+    fields: usize,
     own_type: Option<Type>,
 }
 
