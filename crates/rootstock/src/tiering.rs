@@ -225,10 +225,10 @@ impl rootstock_runtime::Engine for Tiers {
         stack.interpreted.activations(visit)
     }
 
-    fn duplicate(&self, stack: &Stack) -> (Stack, usize) {
+    fn duplicate(&self, stack: &Stack) -> Stack {
         let mut copy = Stack { interpreted: stack.interpreted.clone(), ..Stack::default() };
         stack.native.uncalled().inspect(|&function| copy.native.begin_function(function));
-        (copy, stack.interpreted.bytes())
+        copy
     }
 
     fn roots(&self, stack: &mut Stack, visit: &mut dyn FnMut(u32) -> u32) -> usize {

@@ -39,8 +39,8 @@ pub trait Engine: Send + Sync + 'static {
         ControlFlow::Continue(())
     }
 
-    /// A copy of a stack that is all interpreted, and its size in bytes.
-    fn duplicate(&self, _stack: &Self::Stack) -> (Self::Stack, usize) {
+    /// A copy of a stack that is all interpreted.
+    fn duplicate(&self, _stack: &Self::Stack) -> Self::Stack {
         Default::default()
     }
 

@@ -114,7 +114,7 @@ pub(crate) struct Lowering<'p> {
     imports: Vec<(Standard, FunctionId)>,
     /// The last identity hash that was given out.
     hash_counter: Option<DataId>,
-    start_flags: FxHashMap<DescriptorId, DataId>,
+    start_flags: FxHashMap<DescriptorId, Option<DataId>>,
     /// Holds the address at which a forked thread has its object.
     core: Option<VariableId>,
     functions: FxHashMap<Routine, FunctionId>,

@@ -37,9 +37,10 @@ impl Writer<'_, '_> {
         let (program, module) = (self.program, &mut self.all.module);
         let has_data =
             |level: DescriptorId| program[level].attributes.iter().any(|&item| program[item].repr != Repr::Void);
-        let is_checked =
-            program[level].form == Form::Module && !program[level].is_built_in && program.chain(level).any(has_data);
+        if program[level].form != Form::Module || program[level].is_built_in {
+            return None;
+        }
         let add = || module.add_data(Data::new(Symbol::private("started"), 4, vec![0; 4]));
-        is_checked.then(|| *self.all.start_flags.entry(level).or_insert_with(add))
+        *self.all.start_flags.entry(level).or_insert_with(|| program.chain(level).any(has_data).then(add))
     }
 }

@@ -88,7 +88,7 @@ impl<E: Engine> Copier<'_, E> {
             })),
             None => None,
         };
-        let (stack, bytes) = self.0.duplicate(&segment.stack);
+        let (stack, bytes) = (self.0.duplicate(&segment.stack), self.0.bytes(&segment.stack));
         self.1 += bytes + size_of_val(segment);
         let (bindings, data, held) = (segment.bindings.clone(), segment.data.clone(), segment.held.clone());
         Some(Box::new(Segment { stack, bindings, data, held, extras, ..*segment }))
